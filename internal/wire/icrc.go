@@ -13,13 +13,15 @@ const (
 	vectorBlock = 16
 	// shortBody is the most that is copied behind the headers to save a second run.
 	shortBody = 256
+	// padding is the room before the headers, for the ones, and the zeros that round the length up.
+	padding = foldBlock + vectorBlock
 )
 
 // Sealer computes ICRCs. It holds scratch space, so that it allocates nothing,
 // and serves one goroutine at a time. The zero value is ready.
 type Sealer struct {
-	// The headers are built from vectorMin on. Zeros stay before them.
-	scratch [vectorMin + maxIPv4Len + UDPLen + BTHLen + shortBody]byte
+	scratch [padding + maxIPv4Len + UDPLen + BTHLen + shortBody]byte
+	folded  [foldBlock]byte
 }
 
 // Seal writes the ICRC into the last four bytes of packet.
@@ -57,8 +59,8 @@ func (s *Sealer) VerifyCaptured(network, udp, packet []byte) bool {
 	if len(packet) < BTHLen+ICRCLen || len(network) < IPv4Len || len(network) > maxIPv4Len || len(udp) != 0 && len(udp) != UDPLen {
 		return false
 	}
-	headers := append(append(s.scratch[:vectorMin], network...), udp...)
-	return sum(headers, len(udp) != 0, packet) == storedICRC(packet)
+	headers := append(append(s.scratch[:padding], network...), udp...)
+	return s.sum(headers, len(udp) != 0, packet) == storedICRC(packet)
 }
 
 // VerifyInPlace is VerifyCaptured for headers and a packet that lie back to back in b. It
@@ -74,30 +76,39 @@ func VerifyInPlace(b []byte, networkLen, udpLen int) bool {
 }
 
 func (s *Sealer) sumEnvelope(packet []byte, e *Envelope) uint32 {
-	headers := e.appendIPWithoutChecksum(s.scratch[:vectorMin], len(packet))
-	return sum(e.AppendUDP(headers, len(packet)), true, packet)
+	headers := e.appendIPWithoutChecksum(s.scratch[:padding], len(packet))
+	return s.sum(e.AppendUDP(headers, len(packet)), true, packet)
 }
 
-// sum runs the CRC. b holds vectorMin bytes of room, the network header and any UDP header.
+// sum runs the CRC. b holds the padding, the network header and any UDP header.
 //
 // The ICRC begins with eight bytes of ones. The first four cancel the CRC's initial
 // value, and zeros then leave its state at zero. So any number of zeros may stand
 // in for them, which lets both runs here have lengths that suit the vector code.
-func sum(b []byte, hasUDP bool, packet []byte) uint32 {
+func (s *Sealer) sum(b []byte, hasUDP bool, packet []byte) uint32 {
 	const ones, stateZero = 4, 1<<32 - 1
-	be.PutUint32(b[vectorMin-ones:], 1<<32-1)
-	body := packet[BTHLen : len(packet)-ICRCLen]
-	copied := len(body)
-	if copied > shortBody {
-		copied %= vectorBlock
-	}
+	be.PutUint32(b[padding-ones:], 1<<32-1)
 	b = append(b, packet[:BTHLen]...)
-	mask(b[vectorMin:], hasUDP)
-	b = append(b, body[:copied]...)
-	length := max(vectorMin, (len(b)-vectorMin+ones+vectorBlock-1)&^(vectorBlock-1))
-	crc := crc32.Update(stateZero, crc32.IEEETable, b[len(b)-length:])
-	if copied < len(body) {
-		crc = crc32.Update(crc, crc32.IEEETable, body[copied:])
+	mask(b[padding:], hasUDP)
+	body := packet[BTHLen : len(packet)-ICRCLen]
+	block, copied := vectorBlock, len(body)
+	if copied > shortBody {
+		if canFold {
+			block = foldBlock
+		}
+		copied &= block - 1
+	}
+	b, body = append(b, body[:copied]...), body[copied:]
+	head := b[len(b)-max(vectorMin, (len(b)-padding+ones+block-1)&^(block-1)):]
+	if block == foldBlock {
+		copy(s.folded[:], head)
+		foldBlocks(&s.folded, head[foldBlock:], &foldFactors)
+		foldBlocks(&s.folded, body, &foldFactors)
+		head, body = s.folded[:], nil
+	}
+	crc := crc32.Update(stateZero, crc32.IEEETable, head)
+	if len(body) > 0 {
+		crc = crc32.Update(crc, crc32.IEEETable, body)
 	}
 	return crc
 }
@@ -118,42 +129,4 @@ func mask(h []byte, hasUDP bool) {
 
 func storedICRC(packet []byte) uint32 {
 	return binary.LittleEndian.Uint32(packet[len(packet)-ICRCLen:])
-}
-
-// A CRC is linear: flipping some bits of a message changes the sum by those bits
-// times x^(8n), where n bytes remain from there to the end. Dividing the change
-// by x^(8n) gives the flipped bits back. Polynomials here are in the CRC's own
-// reflected form, where the top bit is x^0.
-
-// rewindSteps[k] is x^(-8·2^k).
-var rewindSteps = func() (steps [17]uint32) {
-	step := uint32(1 << 31)
-	for range 8 {
-		if step>>31 != 0 {
-			step = (step^crc32.IEEE)<<1 | 1
-		} else {
-			step <<= 1
-		}
-	}
-	for k := range steps {
-		steps[k], step = step, multiply(step, step)
-	}
-	return steps
-}()
-
-func rewind(difference uint32, n int) uint32 {
-	for k, step := range &rewindSteps {
-		if n>>k&1 != 0 {
-			difference = multiply(difference, step)
-		}
-	}
-	return difference
-}
-
-func multiply(a, b uint32) (product uint32) {
-	for ; a != 0; a <<= 1 {
-		product ^= b & -(a >> 31)
-		b = b>>1 ^ crc32.IEEE&-(b&1)
-	}
-	return product
 }

@@ -1,7 +1,12 @@
 package wire
 
 import (
+	"bytes"
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
 	"net/netip"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -13,6 +18,49 @@ var (
 	ipv4Envelope = Envelope{Src: netip.MustParseAddrPort("192.0.2.1:50000"), Dst: netip.MustParseAddrPort("192.0.2.2:4791")}
 	ipv6Envelope = Envelope{Src: netip.MustParseAddrPort("[2001:db8::1]:50000"), Dst: netip.MustParseAddrPort("[2001:db8::2]:4791")}
 )
+
+// withEachCRC runs with hash/crc32 alone, and then as this processor does.
+func withEachCRC(run func()) {
+	native := canFold
+	canFold = false
+	run()
+	canFold = native
+	run()
+}
+
+func TestSumIsThePlainCRCAtEveryLength(t *testing.T) {
+	noise := make([]byte, MaxPacketLen)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	withEachCRC(func() {
+		var sealer Sealer
+		for length := BTHLen + ICRCLen; length <= len(noise); length++ {
+			for _, envelope := range []Envelope{ipv4Envelope, ipv6Envelope} {
+				packet := noise[len(noise)-length:]
+				headers := append(envelope.AppendUDP(envelope.AppendIP(nil, length), length), packet[:BTHLen]...)
+				mask(headers, true)
+				want := crc32.ChecksumIEEE(slices.Concat(bytes.Repeat([]byte{0xff}, 8), headers, packet[BTHLen:length-ICRCLen]))
+				if got := sealer.sumEnvelope(packet, &envelope); got != want {
+					t.Fatalf("%d bytes from %v, folding %v: got %#x, want %#x", length, envelope.Src, canFold, got, want)
+				}
+			}
+		}
+	})
+}
+
+func BenchmarkSeal(b *testing.B) {
+	withEachCRC(func() {
+		for _, size := range []int{64, 512, 1024, 4096} {
+			b.Run(fmt.Sprintf("fold=%v/%d", canFold, size), func(b *testing.B) {
+				var sealer Sealer
+				packet := encode(&Header{Opcode: SendOnly}, make([]byte, size))
+				b.SetBytes(int64(size))
+				for b.Loop() {
+					sealer.Seal(packet, &ipv4Envelope)
+				}
+			})
+		}
+	})
+}
 
 func TestVerifySolvesForTheID(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
