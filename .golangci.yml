@@ -27,7 +27,7 @@ linters:
           deny: &module [{pkg: github.com/verbena-rdma/verbena, desc: see the import table}]
         wire:
           list-mode: lax
-          files: ["${base-path}/internal/wire/*.go", "!$test"]
+          files: ["${base-path}/internal/wire/*.go", "${base-path}/internal/timers/*.go", "!$test"]
           deny: *module
           allow:
             - github.com/verbena-rdma/verbena/internal/ib$
@@ -48,6 +48,7 @@ linters:
             - github.com/verbena-rdma/verbena/internal/wire$
             - github.com/verbena-rdma/verbena/internal/provider$
             - github.com/verbena-rdma/verbena/internal/ring$
+            - github.com/verbena-rdma/verbena/internal/timers$
         diagnose:
           list-mode: lax
           files: ["${base-path}/internal/diagnose/*.go", "${base-path}/internal/codes/*.go", "${base-path}/internal/capture/*.go", "!$test"]

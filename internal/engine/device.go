@@ -15,6 +15,7 @@ import (
 
 	"github.com/verbena-rdma/verbena/internal/ib"
 	"github.com/verbena-rdma/verbena/internal/ring"
+	"github.com/verbena-rdma/verbena/internal/timers"
 	"github.com/verbena-rdma/verbena/internal/wire"
 )
 
@@ -61,7 +62,7 @@ type Device struct {
 	groups  map[netip.Addr][]*QP
 	lastQPN ib.QPN
 	paths   map[netip.Addr]*path
-	timers  timerHeap
+	timers  timers.Queue[*QP]
 	now     time.Duration
 
 	// Who has something to transmit.

@@ -221,13 +221,6 @@ func unmapped(cause ib.Cause, key uint32) *refusal {
 	return refusef(cause, "the memory of key %#x was unmapped or protected while it was registered", key)
 }
 
-func sglLength(sgl []ib.SGE) (length int) {
-	for _, sge := range sgl {
-		length += int(sge.Length)
-	}
-	return length
-}
-
 // copyLastByteLast serves programs that watch the last byte of a WRITE to learn
 // that all of it has arrived. An atomic operation orders the two stores.
 func copyLastByteLast(memory, payload []byte, barrier *atomic.Uint32) {

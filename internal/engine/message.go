@@ -84,7 +84,7 @@ func (qp *QP) store(data []byte, offset int) *rejection {
 	if qp.SRQ != nil {
 		pd = qp.SRQ.pd
 	}
-	if room := min(sglLength(sgl), ib.MaxMessage); offset+len(data) > room {
+	if room := min(ib.TotalLength(sgl), ib.MaxMessage); offset+len(data) > room {
 		return &rejection{wire.NAKInvalidRequest, ib.LocalLengthError, refusef(ib.CauseReceiveTooSmall,
 			"the message needs at least %d bytes, but the receive has %d", offset+len(data), room)}
 	}

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 
 	"github.com/verbena-rdma/verbena/internal/ib"
+	"github.com/verbena-rdma/verbena/internal/timers"
 	"github.com/verbena-rdma/verbena/internal/wire"
 )
 
@@ -36,7 +37,7 @@ type QP struct {
 	requester requester
 	responder responder
 	receives  recvQueue
-	timer     timer
+	timer     timers.Timer[*QP]
 
 	resets   int
 	seen     ib.Observations
@@ -60,7 +61,7 @@ func (pd *PD) CreateQP(config QPConfig) (*QP, error) {
 	qp := &QP{QPConfig: config, device: d, pd: pd, number: d.newQPN()}
 	qp.requester = newRequester(newSendQueue(&config.Caps))
 	qp.receives = newRecvQueue(config.Caps.MaxRecvWR, config.Caps.MaxRecvSGE)
-	qp.timer = timer{qp: qp, index: notInHeap}
+	qp.timer.Owner = qp
 	d.qps[qp.number] = qp
 	qp.countUse(+1)
 	return qp, nil
@@ -185,6 +186,6 @@ func (qp *QP) complete(cq *CQ, completion *ib.Completion, solicited bool) {
 	if !cq.push(completion, solicited) && qp.attr.State != ib.StateError {
 		// Failing here would empty the queues under the code that is walking them.
 		qp.overran = true
-		qp.timer.wakeBy(qp.device.now)
+		qp.wakeBy(qp.device.now)
 	}
 }

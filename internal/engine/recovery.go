@@ -115,7 +115,7 @@ func (qp *QP) pauseForReceiver(timerCode uint8) {
 	r.retries, r.rewound = 0, false // the peer is there
 	qp.rewind()
 	r.resumeAt = qp.device.now + ib.RNRDelay(timerCode)
-	qp.timer.wakeBy(r.resumeAt)
+	qp.wakeBy(r.resumeAt)
 }
 
 // rewind makes the oldest unacknowledged packet the next to go.
@@ -154,7 +154,7 @@ func (qp *QP) handleTimer() {
 		qp.hurry()
 	}
 	qp.scheduleRequests()
-	qp.timer.wakeBy(r.deadline())
+	qp.wakeBy(r.deadline())
 }
 
 // noteRepeatedAnswer sees a second answer to a packet that timed out: both

@@ -253,7 +253,7 @@ func (qp *QP) awaitAnswer() {
 	if r.hurryAt == ib.Never && r.timeoutAt != ib.Never && !r.silent && r.hurries < maxHurries && now < qp.path.lossyUntil {
 		r.hurryAt = now + (minHurry+4*qp.path.answerTime)<<r.hurries
 	}
-	qp.timer.wakeBy(r.deadline())
+	qp.wakeBy(r.deadline())
 }
 
 func after(now, delay time.Duration) time.Duration {

@@ -59,7 +59,7 @@ func (qp *QP) reset() {
 	qp.leaveLastAck()
 	qp.stopRequests()
 	qp.leavePath()
-	qp.timer.stop()
+	qp.device.timers.Stop(&qp.timer)
 	if qp.responder.inReplying {
 		ring.Remove(&d.replying, qp)
 	}

@@ -44,11 +44,16 @@ func (t QPType) Supports(op Op) bool {
 }
 
 // Length returns the length of the request's message.
-func (wr *SendWR) Length() (length int) {
+func (wr *SendWR) Length() int {
 	if wr.Flags&Inline != 0 {
 		return len(wr.Data)
 	}
-	for _, sge := range wr.SGL {
+	return TotalLength(wr.SGL)
+}
+
+// TotalLength returns how many bytes a list covers.
+func TotalLength(sgl []SGE) (length int) {
+	for _, sge := range sgl {
 		length += int(sge.Length)
 	}
 	return length

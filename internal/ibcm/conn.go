@@ -8,6 +8,7 @@ import (
 
 	"github.com/verbena-rdma/verbena/internal/ib"
 	"github.com/verbena-rdma/verbena/internal/provider"
+	"github.com/verbena-rdma/verbena/internal/timers"
 	"github.com/verbena-rdma/verbena/internal/wire"
 )
 
@@ -68,14 +69,13 @@ type Conn struct {
 
 	// last is the message to repeat: on a timeout while it awaits an answer, and
 	// in timewait when the peer shows that it missed it.
-	last       *[wire.MADLen]byte
-	interval   time.Duration
-	retries    uint8
-	deadline   time.Duration
-	giveUpAt   time.Duration
-	timerIndex int
-	lingering  *list.Element
-	complaint  *ib.PathError // the network's latest, while a REQ is unanswered
+	last      *[wire.MADLen]byte
+	interval  time.Duration
+	retries   uint8
+	giveUpAt  time.Duration
+	timer     timers.Timer[*Conn]
+	lingering *list.Element
+	complaint *ib.PathError // the network's latest, while a REQ is unanswered
 }
 
 // Peer returns the address of the other end's port.

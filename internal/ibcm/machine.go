@@ -15,6 +15,7 @@ import (
 	"github.com/verbena-rdma/verbena/internal/ib"
 	"github.com/verbena-rdma/verbena/internal/provider"
 	"github.com/verbena-rdma/verbena/internal/ring"
+	"github.com/verbena-rdma/verbena/internal/timers"
 	"github.com/verbena-rdma/verbena/internal/wire"
 )
 
@@ -58,7 +59,7 @@ type Machine struct {
 	byPeerQP  map[peerQP]*Conn // to recognise a stale connection
 	halfOpen  int
 	lingering list.List
-	timers    timers
+	timers    timers.Queue[*Conn]
 	datagrams ring.Queue[Datagram]
 	events    ring.Queue[Event]
 }
@@ -128,7 +129,8 @@ func (m *Machine) PollEvent() (Event, bool) { return poll(&m.events) }
 func (m *Machine) Len() int { return len(m.byID) }
 
 func (m *Machine) newConn(peer netip.Addr, options Options) *Conn {
-	c := &Conn{machine: m, peer: peer, timerIndex: -1, interval: resendInterval(options.ResponseTimeout), retries: options.Retries}
+	c := &Conn{machine: m, peer: peer, interval: resendInterval(options.ResponseTimeout), retries: options.Retries}
+	c.timer.Owner = c
 	for c.localID == 0 || m.byID[c.localID] != nil {
 		c.localID = m.random.Uint32()
 	}

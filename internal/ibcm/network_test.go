@@ -132,7 +132,7 @@ func (n *network) settle() {
 
 func checkEmpty(t *testing.T, m *Machine) {
 	t.Helper()
-	left := []int{m.Len(), len(m.byPeerID), len(m.byPeerQP), m.halfOpen, m.lingering.Len(), len(m.timers)}
+	left := []int{m.Len(), len(m.byPeerID), len(m.byPeerQP), m.halfOpen, m.lingering.Len(), len(m.timers.Owners())}
 	if !slices.Equal(left, make([]int, len(left))) {
 		t.Fatalf("%v still holds %v", m.config.Addr, left)
 	}

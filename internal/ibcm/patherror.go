@@ -3,7 +3,6 @@ package ibcm
 import (
 	"fmt"
 	"net/netip"
-	"slices"
 
 	"github.com/verbena-rdma/verbena/internal/ib"
 	"github.com/verbena-rdma/verbena/internal/provider"
@@ -15,7 +14,7 @@ import (
 // it is how a server that does not run looks. Anything else may pass, and is kept
 // to explain a timeout. Connections are left alone, since anyone can send ICMP.
 func (m *Machine) HandlePathError(peer netip.Addr, complaint ib.PathError) {
-	for _, c := range slices.Clone(m.timers) {
+	for _, c := range m.timers.Owners() {
 		if c.state != reqSent || c.peer != peer {
 			continue
 		}

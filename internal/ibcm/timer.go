@@ -1,7 +1,6 @@
 package ibcm
 
 import (
-	"container/heap"
 	"net/netip"
 	"time"
 
@@ -25,23 +24,18 @@ func resendInterval(code uint8) time.Duration {
 }
 
 // Deadline returns when HandleTimeout is next needed, or ib.Never.
-func (m *Machine) Deadline() time.Duration {
-	if len(m.timers) == 0 {
-		return ib.Never
-	}
-	return m.timers[0].deadline
-}
+func (m *Machine) Deadline() time.Duration { return m.timers.Deadline() }
 
 // HandleTimeout does all that is due.
 func (m *Machine) HandleTimeout(now time.Duration) {
-	for len(m.timers) > 0 && m.timers[0].deadline <= now {
-		switch c := m.timers[0]; {
+	for m.Deadline() <= now {
+		switch c := m.timers.First(); {
 		case c.state == timewait:
 			c.forget()
-		case c.deadline < c.giveUpAt:
+		case c.timer.At() < c.giveUpAt:
 			c.repeat()
 			// After a pause of the whole process, the peer still gets its time to answer.
-			c.giveUpAt += now - c.deadline
+			c.giveUpAt += now - c.timer.At()
 			c.setTimer(min(now+c.interval, c.giveUpAt))
 		default:
 			c.giveUp(now)
@@ -109,42 +103,8 @@ func (c *Conn) enterTimewait(now time.Duration) {
 func (c *Conn) keepAnswer(now time.Duration, answer *[wire.MADLen]byte) {
 	c.enterTimewait(now)
 	c.last = answer
-	c.setTimer(max(c.deadline, now+c.patience()))
+	c.setTimer(max(c.timer.At(), now+c.patience()))
 }
 
-func (c *Conn) setTimer(deadline time.Duration) {
-	c.stopTimer()
-	c.deadline = deadline
-	heap.Push(&c.machine.timers, c)
-}
-
-func (c *Conn) stopTimer() {
-	if c.timerIndex >= 0 {
-		heap.Remove(&c.machine.timers, c.timerIndex)
-	}
-}
-
-// timers is a heap of connections by deadline.
-type timers []*Conn
-
-func (t timers) Len() int           { return len(t) }
-func (t timers) Less(i, j int) bool { return t[i].deadline < t[j].deadline }
-
-func (t timers) Swap(i, j int) {
-	t[i], t[j] = t[j], t[i]
-	t[i].timerIndex, t[j].timerIndex = i, j
-}
-
-func (t *timers) Push(item any) {
-	c := item.(*Conn)
-	c.timerIndex = len(*t)
-	*t = append(*t, c)
-}
-
-func (t *timers) Pop() any {
-	last := len(*t) - 1
-	c := (*t)[last]
-	(*t)[last], c.timerIndex = nil, -1
-	*t = (*t)[:last]
-	return c
-}
+func (c *Conn) setTimer(deadline time.Duration) { c.machine.timers.Set(&c.timer, deadline) }
+func (c *Conn) stopTimer()                      { c.machine.timers.Stop(&c.timer) }
