@@ -49,8 +49,9 @@ VERBENA_SEEDS ?= 1000000
 soak:
 	VERBENA_SOAK=$(VERBENA_SOAK) VERBENA_SEED=$${VERBENA_SEED:-$$(date +%s)} $(GO) test -C internal/strain -v -timeout 0 -run '^TestSoak$$'
 
+# A simulation's heap is so small that, at the usual GOGC, collecting it takes half of the time.
 seeds:
-	VERBENA_SEEDS=$(VERBENA_SEEDS) $(GO) test -count=1 -timeout 0 -run '^(TestTransport|TestSimulationOfRandomFaults)$$' ./internal/sim ./internal/stream
+	GOGC=1000 VERBENA_SEEDS=$(VERBENA_SEEDS) $(GO) test -count=1 -timeout 0 -run '^(TestTransport|TestSimulationOfRandomFaults)$$' ./internal/sim ./internal/stream
 
 fuzz:
 	GO=$(GO) scripts/fuzz '$(FUZZ)'
