@@ -66,13 +66,14 @@ type Device struct {
 	now     time.Duration
 
 	// Who has something to transmit.
-	unpaced   path // UC and UD requesters, which no acknowledgement could pace
-	sending   ring.Queue[*path]
-	replying  ring.Queue[*QP]
-	acking    ring.Queue[*QP]
-	urgentAck bool
-	loose     ring.Queue[loosePacket]
-	madPSN    ib.PSN
+	unpaced    path  // UC and UD requesters, which no acknowledgement could pace
+	lastServed *path // nil until something is sent
+	sending    ring.Queue[*path]
+	replying   ring.Queue[*QP]
+	acking     ring.Queue[*QP]
+	urgentAck  bool
+	loose      ring.Queue[loosePacket]
+	madPSN     ib.PSN
 }
 
 // New returns a device with nothing on it.

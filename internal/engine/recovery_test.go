@@ -189,3 +189,17 @@ func TestLostRetryOnALossyPathCostsNoTimeout(t *testing.T) {
 	r.wantStatuses(r.a, ib.RetryExceeded)
 	r.want("time to fail", r.Now-start, 2*ib.AckTimeout(14))
 }
+
+func TestOnlyAFullWindowAfterALossIsCongestion(t *testing.T) {
+	r := connectedRig(t)
+	congested := func() bool { return r.a.Host.Device.Congested(r.Now) }
+	r.post(ib.OpWrite, memorySize)
+	r.want("congested without loss", r.RunUntil(time.Second, congested), false)
+
+	r.loseOnce(wire.WriteFirst, memorySize/int(r.a.Attr.PathMTU))
+	r.post(ib.OpWrite, memorySize)
+	r.want("congested after a loss", r.RunUntil(time.Second, congested), true)
+	r.Network.Run(100 * time.Millisecond)
+	r.wantStatuses(r.a, ib.Success, ib.Success)
+	r.want("congested with nothing to send", congested(), false)
+}

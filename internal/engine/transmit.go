@@ -60,8 +60,15 @@ func (d *Device) WantsTransmit(acks AckPolicy) bool {
 	return d.loose.Len()+d.sending.Len()+d.replying.Len() > 0 || d.acking.Len() > 0 && (acks == FlushAcks || d.urgentAck)
 }
 
+// Congested reports whether the path that sent last has work behind a full
+// window, and has lately lost packets: its peer is not keeping up.
+func (d *Device) Congested(now time.Duration) bool {
+	p := d.lastServed
+	return p != nil && p.ready.Len() > 0 && p.inFlight >= p.window && now < p.lossyUntil
+}
+
 func (d *Device) servePath(p *path, batch *wire.Batch) {
-	p.scheduled = false
+	p.scheduled, d.lastServed = false, p
 	if p.ready.Len() > 0 && p.inFlight < p.window {
 		qp := p.ready.Pop()
 		qp.requester.scheduled = false

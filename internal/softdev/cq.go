@@ -89,10 +89,10 @@ func (c *cq) Wait(ctx context.Context, solicitedOnly bool) error {
 func (c *cq) spin(ctx context.Context, solicitedOnly bool) {
 	d := c.device
 	d.spinning = true
-	for until := d.now() + spinFor; !c.inner.Ready(solicitedOnly) && !d.closed && ctx.Err() == nil; {
-		if arrived, now := d.poll(), d.now(); arrived {
-			until = now + spinFor
-		} else if now > until {
+	for idleSince := d.now(); !c.inner.Ready(solicitedOnly) && !d.closed && ctx.Err() == nil; {
+		if d.poll() {
+			idleSince = d.now()
+		} else if !d.spinOn(&idleSince) {
 			break
 		}
 	}

@@ -20,9 +20,6 @@ const (
 	// distrustFor is how long the goroutine stays on the socket after such a wait,
 	// for a program that polls and then watches its memory.
 	distrustFor = 10 * standby
-	// spinFor is how long an idle socket is polled before blocking: a few round
-	// trips, and about what blocking and waking would cost.
-	spinFor = 50 * time.Microsecond
 	// batchesPerCall bounds what one caller transmits for everyone else.
 	batchesPerCall = 8
 	// timerGrace is how late timers run while the socket never empties.
@@ -47,19 +44,20 @@ type progress struct {
 	wakeDue       bool          // unlock must wake it from the socket
 	resume        chan struct{} // ends a standby
 	spinning      bool          // some caller of Wait is polling
+	atSocket      int           // pollers in a system call, where the kernel may keep them for long
 	changed       chan struct{} // closed by announceChange; nil while nobody waits
 }
 
 // callerPolls reports whether the goroutine may leave the socket to a caller.
 func (d *Device) callerPolls(now time.Duration) bool {
-	return now < d.polledUntil && now >= d.distrustUntil
+	return (now < d.polledUntil || d.spinning || d.atSocket > 0) && now >= d.distrustUntil
 }
 
 func (d *Device) run() {
 	defer close(d.stopped)
 	timer := time.NewTimer(standby)
 	defer timer.Stop()
-	var lastArrival, spinUntil time.Duration
+	var lastArrival, idleSince time.Duration
 	d.mu.Lock()
 	defer d.unlock()
 	for abandoned := false; !d.closed; {
@@ -71,7 +69,7 @@ func (d *Device) run() {
 				d.distrustUntil = now + distrustFor
 			}
 			if now-lastArrival < 2*spinFor { // only dense traffic repays the spinning
-				spinUntil = now + spinFor
+				idleSince = now
 			}
 			lastArrival = now
 		}
@@ -81,8 +79,8 @@ func (d *Device) run() {
 		case backlog || d.closed:
 		case d.callerPolls(now):
 			abandoned = d.standBy(timer)
-		case drained && now >= spinUntil:
-			d.sleep(now)
+		case drained && !d.spinOn(&idleSince):
+			d.sleep()
 		}
 	}
 }
@@ -114,10 +112,10 @@ func (d *Device) standBy(timer *time.Timer) (abandoned bool) {
 }
 
 // sleep waits for a packet, a deadline or wake.
-func (d *Device) sleep(now time.Duration) {
+func (d *Device) sleep() {
 	timeout := d.engine.Deadline()
 	if d.goroutine, d.sleepsUntil = onSocket, timeout; timeout != ib.Never {
-		timeout -= now
+		timeout -= d.now()
 	}
 	d.unlock()
 	d.link.Wait(timeout)
@@ -210,11 +208,18 @@ func (d *Device) sendBatch(acks engine.AckPolicy) {
 	d.engine.PollTransmit(start, d.batch, acks)
 	if datagrams := d.batch.Datagrams; len(datagrams) > 0 {
 		d.sent += uint64(len(datagrams))
+		polling := start < d.polledUntil
+		if polling {
+			d.atSocket++
+		}
 		d.mu.Unlock()
 		d.link.Send(datagrams)
 		d.mu.Lock()
-		if start < d.polledUntil {
-			d.polledUntil += d.now() - start // sending is no absence
+		if polling {
+			d.atSocket--
+			if start < d.polledUntil {
+				d.polledUntil += d.now() - start // sending is no absence
+			}
 		}
 	}
 }
@@ -222,9 +227,11 @@ func (d *Device) sendBatch(acks engine.AckPolicy) {
 // poll is a caller's turn at the socket. It needs mu, releases it meanwhile, and
 // reports whether anything arrived.
 func (d *Device) poll() bool {
+	d.atSocket++
 	d.unlock()
 	arrived := d.tryReceive() > 0
 	d.mu.Lock()
+	d.atSocket--
 	now := d.now()
 	d.polledUntil = now + pollGap
 	acks := engine.FlushAcks // unless the caller has something to reply to

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package softdev
+
+import "runtime"
+
+func yieldProcessor() { runtime.Gosched() }
