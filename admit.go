@@ -64,7 +64,7 @@ func (l *Listener) answer(verdict stream.Verdict) []byte {
 func (l *Listener) reserve(hello stream.Hello) (verdict stream.Verdict, done func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	known := l.streams[hello.Token] != nil
+	known := l.knows(hello.Token)
 	switch verdict := hello.Judge(known, !l.closed); {
 	case verdict != stream.Welcome:
 		return verdict, nil
@@ -121,21 +121,26 @@ func (l *Listener) admit(hello stream.Hello, link *link) bool {
 		return false
 	}
 	l.handshakes[hello.Token] = handshakes{h.count, hello.Epoch}
-	conn := l.streams[hello.Token]
-	switch {
-	case hello.Judge(conn != nil, !l.closed && len(l.ready) < backlog) != stream.Welcome:
+	if hello.Judge(l.knows(hello.Token), !l.closed && len(l.ready) < backlog) != stream.Welcome {
 		return false
-	case conn != nil:
-		taken, _ := conn.moveTo(link, hello.Epoch)
-		return taken
 	}
-	conn = newConn(l.config, stream.New(0, l.config.stream()), func() { l.forget(hello.Token) })
-	l.streams[hello.Token] = conn
+	conn := l.streams[hello.Token]
+	if conn == nil {
+		conn = newConn(l.config, stream.New(0, l.config.stream()), func() { l.forget(hello.Token) })
+		l.streams[hello.Token] = conn
+	}
 	taken, usable := conn.moveTo(link, hello.Epoch)
-	if usable {
+	if usable && !conn.offered {
+		conn.offered = true
 		l.ready <- conn
 	}
 	return taken
+}
+
+// knows reports whether a stream has been offered to Accept. One whose first link failed at once has not.
+func (l *Listener) knows(token stream.Token) bool {
+	conn := l.streams[token]
+	return conn != nil && conn.offered
 }
 
 // moveTo puts a listener's stream on a link whose first message has come.

@@ -22,6 +22,7 @@ type Conn struct {
 	// release frees the token or the devices once the stream is over, and then released is closed.
 	release  func()
 	released chan struct{}
+	offered  bool // to Accept; under the listener's lock
 
 	writeTurn sync.Mutex // keeps the bytes of one Write together
 

@@ -166,3 +166,29 @@ func TestSlowHandshakeDoesNotReviveAnEndedStream(t *testing.T) {
 	}
 	link.close()
 }
+
+func TestStreamWhoseFirstLinkDiesAtOnceIsStillAccepted(t *testing.T) {
+	p := newPair(t, Config{}, Config{})
+	l := p.listener
+	dial := func(hello stream.Hello) *link {
+		link := vt.Must(newLink(p.clientDevice.Device))(t)
+		t.Cleanup(link.close)
+		link.conn = vt.Must(cm.Dial(vt.Context(t), link.qp, l.Addr().String(), connectParams(hello.Encode())))(t)
+		return link
+	}
+	hello := stream.Hello{Token: stream.Token{1}, Epoch: 1}
+	dead := dial(stream.Hello{Epoch: 1}) // any connected one will do
+	vt.Check(t, errors.Join(dead.qp.Close(), dead.cq.Close()))
+	_, done := l.reserve(hello)
+	l.admit(hello, dead)
+	done()
+	vt.Equal(t, "streams that await Accept", len(l.ready), 0)
+
+	hello.Epoch++
+	second, s := dial(hello), stream.New(0, l.config.stream())
+	var greeting stream.Batch
+	s.Attach(0, second.state, hello.Epoch)
+	s.Poll(0, &greeting)
+	vt.Check(t, second.post(&greeting))
+	vt.Must(l.AcceptConn(vt.Context(t)))(t).Abort()
+}
