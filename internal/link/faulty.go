@@ -15,6 +15,7 @@ import (
 type Faulty struct {
 	Link
 	injector *inject.Injector
+	captured bool
 
 	sending sync.Mutex // the inner link has one sender, and held packets leave on a timer
 	sealer  wire.Sealer
@@ -41,10 +42,10 @@ type faultyQP struct {
 	loss    *answerLoss
 }
 
-// WithFaults wraps a link.
-func WithFaults(inner Link, injector *inject.Injector) *Faulty {
+// WithFaults wraps a link. captured says whether a Capture will wrap the result.
+func WithFaults(inner Link, injector *inject.Injector, captured bool) *Faulty {
 	l := &Faulty{
-		Link: inner, injector: injector,
+		Link: inner, injector: injector, captured: captured,
 		qps: map[ib.QPN]*faultyQP{}, byPeer: map[remoteQP]*faultyQP{}, dials: map[uint16]*inject.Fault{},
 	}
 	l.out = newLane(inject.Out, func() { l.Send(nil) })
@@ -94,6 +95,9 @@ func (l *Faulty) Send(datagrams []wire.Datagram) {
 	defer l.sending.Unlock()
 	if passing := l.cross(&l.out, datagrams); len(passing) > 0 && !l.closed {
 		l.Link.Send(passing)
+	}
+	if !l.captured {
+		return
 	}
 	for i := range datagrams {
 		seal(&l.sealer, &datagrams[i], 0) // whole and unharmed, whatever became of its copy

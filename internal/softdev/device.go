@@ -97,7 +97,7 @@ func Open(config Config) (*Device, error) {
 	d.groups = link.WithGroups(d.link, d.local)
 	d.link, d.observer = d.groups, config.Observer
 	if config.Faults != nil {
-		d.startFaults(config.Faults, config.FaultsDevice)
+		d.startFaults(config.Faults, config.FaultsDevice, config.Capture != nil)
 	}
 	if config.Capture != nil {
 		d.link = link.Capture(d.link, config.Capture)

@@ -27,12 +27,12 @@ type faults struct {
 }
 
 // startFaults puts the plan's network under the device.
-func (d *Device) startFaults(plan *inject.Plan, number int) {
+func (d *Device) startFaults(plan *inject.Plan, number int, captured bool) {
 	if number == 0 {
 		number = plan.NextDevice()
 	}
 	f := &faults{Injector: inject.NewInjector(plan, number, d.now), device: d, ordinals: map[*engine.QP]int{}}
-	if f.link = link.WithFaults(d.link, f.Injector); f.NeedsLink() {
+	if f.link = link.WithFaults(d.link, f.Injector, captured); f.NeedsLink() {
 		d.link = f.link
 	}
 	d.faults = f
