@@ -165,6 +165,7 @@ linters:
             - github.com/verbena-rdma/verbena/internal/ib$
             - github.com/verbena-rdma/verbena/internal/wire$
             - github.com/verbena-rdma/verbena/internal/engine$
+            - github.com/verbena-rdma/verbena/internal/timers$
         examples:
           list-mode: lax
           files: ["${base-path}/examples/**", "!$test"]

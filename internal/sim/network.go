@@ -4,13 +4,13 @@ package sim
 
 import (
 	"bytes"
-	"container/heap"
 	"math/rand/v2"
 	"net/netip"
 	"time"
 
 	"github.com/verbena-rdma/verbena/internal/engine"
 	"github.com/verbena-rdma/verbena/internal/ib"
+	"github.com/verbena-rdma/verbena/internal/timers"
 	"github.com/verbena-rdma/verbena/internal/wire"
 )
 
@@ -31,9 +31,8 @@ type Network struct {
 	// Lose, if set, sees every packet as it is sent, and selects those to lose.
 	Lose func(from *Host, header *wire.Header, payload []byte) bool
 
-	hosts   []*Host
-	agenda  agenda
-	planned int
+	hosts  []*Host
+	agenda timers.Agenda
 }
 
 // Host is one device, with what it has reported.
@@ -69,10 +68,7 @@ func (n *Network) AddHost(window, batchPackets int) *Host {
 }
 
 // After plans an action.
-func (n *Network) After(delay time.Duration, action func()) {
-	n.planned++
-	heap.Push(&n.agenda, appointment{n.Now + delay, n.planned, action})
-}
+func (n *Network) After(delay time.Duration, action func()) { n.agenda.Plan(n.Now+delay, action) }
 
 // Run advances time by at most limit, and reports whether everything has come to rest.
 func (n *Network) Run(limit time.Duration) (idle bool) {
@@ -92,8 +88,8 @@ func (n *Network) RunUntil(limit time.Duration, done func() bool) bool {
 			return false
 		}
 		n.Now = max(n.Now, next)
-		for len(n.agenda) > 0 && n.agenda[0].at <= n.Now {
-			heap.Pop(&n.agenda).(appointment).action()
+		for n.agenda.Next() <= n.Now {
+			n.agenda.RunNext()
 		}
 		for _, h := range n.hosts {
 			h.HandleTimers(n.Now)
@@ -102,10 +98,7 @@ func (n *Network) RunUntil(limit time.Duration, done func() bool) bool {
 }
 
 func (n *Network) next() time.Duration {
-	next := ib.Never
-	if len(n.agenda) > 0 {
-		next = n.agenda[0].at
-	}
+	next := n.agenda.Next()
 	for _, h := range n.hosts {
 		next = min(next, h.Deadline())
 	}
@@ -152,26 +145,4 @@ func (n *Network) Deliver(datagram *wire.Datagram) {
 			h.HandlePacket(n.Now, datagram)
 		}
 	}
-}
-
-type appointment struct {
-	at     time.Duration
-	order  int
-	action func()
-}
-
-type agenda []appointment
-
-func (a agenda) Len() int      { return len(a) }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a *agenda) Push(x any)   { *a = append(*a, x.(appointment)) }
-
-func (a agenda) Less(i, j int) bool {
-	return a[i].at < a[j].at || a[i].at == a[j].at && a[i].order < a[j].order
-}
-
-func (a *agenda) Pop() any {
-	last := (*a)[len(*a)-1]
-	*a = (*a)[:len(*a)-1]
-	return last
 }

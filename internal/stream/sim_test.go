@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"container/heap"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/verbena-rdma/verbena/internal/ib"
 	"github.com/verbena-rdma/verbena/internal/testenv"
+	"github.com/verbena-rdma/verbena/internal/timers"
 )
 
 const (
@@ -89,15 +89,14 @@ func (w *world) run(routes ...int) {
 	dialer := w.hosts[dialing]
 	dialer.stream = NewDialer(w.now, dialer.config, Token{7}, routes, w.random)
 	w.after(0, dialer.drive)
-	for len(w.agenda) > 0 && w.problem == nil {
+	for w.agenda.Next() != ib.Never && w.problem == nil {
 		for _, fault := range w.strikes[w.steps] {
 			fault.strike(w)
 		}
-		next := heap.Pop(&w.agenda).(event)
-		if w.now = next.at; w.now > simLimit {
+		if w.now = w.agenda.Next(); w.now > simLimit {
 			w.failf("no end in sight")
 		}
-		next.do()
+		w.agenda.RunNext()
 		if !w.finished() {
 			w.steps++
 		} else {
@@ -281,7 +280,7 @@ func TestProgressNeedsNoHeartbeat(t *testing.T) {
 			if err := w.checkIntact(); err != nil {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
-			w.agenda = nil
+			w.agenda = timers.Agenda{}
 		})
 		w.run()
 		if w.problem != nil {

@@ -2,11 +2,12 @@ package stream
 
 import (
 	"bytes"
-	"container/heap"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/verbena-rdma/verbena/internal/timers"
 )
 
 // This file is the simulation's network: virtual time, and RC QPs reduced to
@@ -25,32 +26,11 @@ var (
 	errNoAnswer      = errors.New("no answer")
 )
 
-type event struct {
-	at    time.Duration
-	order int
-	do    func()
-}
-
-type agenda []event
-
-func (a agenda) Len() int      { return len(a) }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a agenda) Less(i, j int) bool {
-	return a[i].at < a[j].at || a[i].at == a[j].at && a[i].order < a[j].order
-}
-func (a *agenda) Push(e any) { *a = append(*a, e.(event)) }
-func (a *agenda) Pop() any {
-	e := (*a)[len(*a)-1]
-	*a = (*a)[:len(*a)-1]
-	return e
-}
-
 type network struct {
-	random    *rand.Rand
-	now       time.Duration
-	agenda    agenda
-	scheduled int
-	latency   time.Duration
+	random  *rand.Rand
+	now     time.Duration
+	agenda  timers.Agenda
+	latency time.Duration
 	// cutUntil is, for each route and sending side, when its packets pass again.
 	cutUntil [2][2]time.Duration
 	// mtu, if set, is the longest message that gets through.
@@ -58,10 +38,7 @@ type network struct {
 	problem error
 }
 
-func (n *network) after(wait time.Duration, do func()) {
-	n.scheduled++
-	heap.Push(&n.agenda, event{n.now + wait, n.scheduled, do})
-}
+func (n *network) after(wait time.Duration, do func()) { n.agenda.Plan(n.now+wait, do) }
 
 func (n *network) soon(do func()) { n.after(time.Duration(n.random.Int64N(int64(n.latency))), do) }
 

@@ -50,7 +50,7 @@ type Stream struct {
 	closed bool   // by the application; a failed stream does not tell the peer so
 	over   bool
 	err    error
-	timers timers
+	timers moments
 
 	established bool
 	outage      Outage
@@ -60,7 +60,7 @@ type Stream struct {
 
 // New returns a listener's end of a stream, which awaits its first link.
 func New(now time.Duration, config Config) *Stream {
-	return &Stream{config: config, timers: timers{down: now, stalled: now, confirm: ib.Never, end: ib.Never}}
+	return &Stream{config: config, timers: moments{down: now, stalled: now, confirm: ib.Never, end: ib.Never}}
 }
 
 // Write takes as much of p as the peer has room for, which may be nothing.

@@ -14,8 +14,8 @@ const (
 	minPatience = 4 * time.Second
 )
 
-// timers holds moments, each ib.Never when it does not apply.
-type timers struct {
+// moments are those that the timers count from or to, each ib.Never when it does not apply.
+type moments struct {
 	down time.Duration // when the present outage was noticed
 	// stalled is when the first outage since the last progress was noticed. A path
 	// that carries handshakes but not data must not count as healed for ever anew.
@@ -25,7 +25,7 @@ type timers struct {
 	end       time.Duration // when a closing stream stops trying
 }
 
-func (t *timers) endBy(deadline time.Duration) { t.end = min(t.end, deadline) }
+func (t *moments) endBy(deadline time.Duration) { t.end = min(t.end, deadline) }
 
 // after adds without overflowing.
 func after(moment, wait time.Duration) time.Duration {
