@@ -63,7 +63,7 @@ lint:
 	$(MAKE) -C dropin lint
 	$(MAKE) -C recorder lint
 
-# Records the exported Go API, the commands and their flags, as they are now.
+# Records the exported Go API, the commands with their flags, and the JSON fields, as they are now.
 api:
 	VERBENA_RECORD_API=1 $(GO) test -count=1 -run '^TestAPIIsAsRecorded$$' ./cmd/verbena
 

@@ -25,7 +25,7 @@ func newAttempt() *attempt {
 
 func (a *attempt) handle(event provider.CMEvent) {
 	switch event.Type {
-	case provider.CMAddrResolved, provider.CMRouteResolved, provider.CMConnectResponse, provider.CMEstablished:
+	case ib.CMAddrResolved, ib.CMRouteResolved, ib.CMConnectResponse, ib.CMEstablished:
 		select {
 		case a.progress <- event:
 		default:

@@ -26,15 +26,17 @@ var (
 )
 
 // RejectReason is the code in a rejection. It prints as its usual name.
-type RejectReason = ib.RejectReason
+type RejectReason uint16
 
 // The reasons that programs act on.
 const (
-	RejectNoListener = ib.RejectInvalidServiceID // nothing listens on the port
-	RejectConsumer   = ib.RejectConsumer         // the program refused, or closed first
-	RejectTimeout    = ib.RejectTimeout          // the peer gave up waiting
-	RejectStale      = ib.RejectStale            // the peer has just dropped an old connection to this QP; try again
+	RejectNoListener = RejectReason(ib.RejectInvalidServiceID) // nothing listens on the port
+	RejectConsumer   = RejectReason(ib.RejectConsumer)         // the program refused, or closed first
+	RejectTimeout    = RejectReason(ib.RejectTimeout)          // the peer gave up waiting
+	RejectStale      = RejectReason(ib.RejectStale)            // the peer has just dropped an old connection to this QP; try again
 )
+
+func (r RejectReason) String() string { return ib.RejectReason(r).String() }
 
 // RejectError is the peer's refusal of a connection.
 type RejectError struct {
@@ -44,7 +46,7 @@ type RejectError struct {
 
 func (e *RejectError) Error() string {
 	text := fmt.Sprintf("rejected: %v (%d)", e.Reason, uint16(e.Reason))
-	if meaning := e.Reason.Meaning(); meaning != "" {
+	if meaning := ib.RejectReason(e.Reason).Meaning(); meaning != "" {
 		text += ": " + meaning
 	}
 	return text
@@ -58,11 +60,11 @@ func (e *RejectError) Is(target error) bool {
 // endOf returns why an event ends its connection, or nil if it does not.
 func endOf(event *provider.CMEvent) error {
 	switch {
-	case event.Type == provider.CMRejected:
-		return &RejectError{Reason: event.Reason, PrivateData: event.Param.Private}
+	case event.Type == ib.CMRejected:
+		return &RejectError{Reason: RejectReason(event.Reason), PrivateData: event.Param.Private}
 	case event.Err != nil:
 		return event.Err
-	case event.Type == provider.CMDisconnected:
+	case event.Type == ib.CMDisconnected:
 		return ErrDisconnected
 	default:
 		return nil

@@ -202,8 +202,8 @@ func (h *host) exchangeSIDR(listener *datagramID, guest netip.AddrPort) {
 		h.t.Fatal("Linux did not ask")
 	}
 	for port, want := range map[uint16]string{
-		guest.Port():     fmt.Sprint(provider.CMEstablished, ib.SIDRSuccess, ib.DatagramQKey, true),
-		guest.Port() + 1: fmt.Sprint(provider.CMUnreachable, ib.SIDRUnsupported, 0, false),
+		guest.Port():     fmt.Sprint(ib.CMEstablished, ib.SIDRSuccess, ib.DatagramQKey, true),
+		guest.Port() + 1: fmt.Sprint(ib.CMUnreachable, ib.SIDRUnsupported, 0, false),
 	} {
 		id := h.newDatagramID()
 		must(h.t, errors.Join(id.ResolveAddr(netip.AddrPort{}, netip.AddrPortFrom(guest.Addr(), port)), id.ResolveRoute(), id.Connect(provider.CMParam{})))

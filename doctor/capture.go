@@ -6,9 +6,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/verbena-rdma/verbena/internal/codes"
 	"github.com/verbena-rdma/verbena/internal/diagnose"
 	"github.com/verbena-rdma/verbena/internal/flow"
+	"github.com/verbena-rdma/verbena/internal/ib"
 )
 
 // readCapture reads pcap and pcapng. A capture without RDMA packets proves nothing
@@ -25,7 +25,7 @@ func readCapture(name string, r io.Reader, facts *diagnose.Facts) (content strin
 	for _, h := range c.Handshakes {
 		if h.Reject.Seen() {
 			facts.Failures = append(facts.Failures, &diagnose.Failure{
-				Kind: diagnose.CMEvent, Name: codes.CMRejected.Name(), Reason: int(h.Reason), Count: 1, Evidence: c.RejectEvidence(h),
+				Kind: diagnose.CMEvent, Name: ib.CMRejected.Name(), Reason: int(h.Reason), Count: 1, Evidence: c.RejectEvidence(h),
 			})
 		}
 	}

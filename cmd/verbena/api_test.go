@@ -4,12 +4,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/verbena-rdma/verbena/doctor"
 	"github.com/verbena-rdma/verbena/internal/apirecord"
+	"github.com/verbena-rdma/verbena/internal/bench"
+	"github.com/verbena-rdma/verbena/internal/check"
+	"github.com/verbena-rdma/verbena/internal/snapshot"
 	"github.com/verbena-rdma/verbena/internal/testenv"
 	vt "github.com/verbena-rdma/verbena/internal/verbstest"
 )
@@ -19,6 +24,10 @@ func TestAPIIsAsRecorded(t *testing.T) {
 	for name, current := range map[string][]string{
 		"go.txt":       vt.Must(apirecord.Packages(module))(t),
 		"commands.txt": describeCommand(newRootCommand()),
+		"json.txt": slices.Concat(
+			apirecord.JSON("bench", bench.Report{}), apirecord.JSON("check", check.Report{}),
+			apirecord.JSON("doctor", doctor.Report{}), apirecord.JSON("snapshot", snapshot.Snapshot{}),
+		),
 	} {
 		path := filepath.Join(module, "api", name)
 		if os.Getenv("VERBENA_RECORD_API") != "" {

@@ -78,7 +78,7 @@ The exit status is 0 if all is well, 1 if not, and 2 if the check could not run.
 	flags.Uint8Var(&f.qpTimeout, "qp-timeout", check.DefaultQPTimeout, "wait 4.096 µs × 2^`N` for each acknowledgement")
 	flags.BoolVar(&f.crossNIC, "cross-nic", false, "pair every NIC with every other, not only within its rail (default NCCL_CROSS_NIC)")
 	flags.DurationVar(&f.config.Duration, "duration", 50*time.Millisecond, "the `TIME` for which bandwidth is measured, on each path and in each direction")
-	flags.Float64Var(&f.config.MinBandwidth, "min-bandwidth", 0, "fail a path that carries less than `GBPS`")
+	flags.Float64Var(&f.config.MinBandwidth, "min-bandwidth", 0, "fail a path that carries less than `GBPS` gigabits a second")
 	flags.IntVar(&f.config.Rounds, "rounds", 0, "pair each node with only `N` others (default all)")
 	flags.DurationVar(&f.config.Timeout, "timeout", time.Minute, "the `TIME` that a node may take to show up, or stay silent; --listen waits 10m for its peers unless this is given")
 	flags.BoolVar(&f.json, "json", false, "print the report as JSON")

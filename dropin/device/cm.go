@@ -215,7 +215,7 @@ func verbena_go_cm_announce_join(handle C.uint32_t, group *C.union_ibv_gid) C.in
 		port, err := device.Port(1)
 		if err == nil {
 			id.handle(provider.CMEvent{
-				Type: provider.CMMulticastJoin, Param: provider.CMParam{QPN: ib.MulticastQPN}, QKey: ib.DatagramQKey,
+				Type: ib.CMMulticastJoin, Param: provider.CMParam{QPN: ib.MulticastQPN}, QKey: ib.DatagramQKey,
 				AV: ib.AddressVector{Global: true, DGID: ib.GID(*group), SGIDIndex: uint8(port.DefaultGID), HopLimit: 1, Port: 1},
 			})
 		}

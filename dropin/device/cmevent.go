@@ -8,6 +8,7 @@ import "C"
 import (
 	"unsafe"
 
+	"github.com/verbena-rdma/verbena/internal/ib"
 	"github.com/verbena-rdma/verbena/internal/provider"
 )
 
@@ -66,7 +67,7 @@ func (e *cmEvent) toC(out *C.struct_verbena_cm_event) {
 // status is the peer's reason where it gave one, and otherwise a negative errno value.
 func (e *cmEvent) status() C.int {
 	switch {
-	case e.Type == provider.CMRejected:
+	case e.Type == ib.CMRejected:
 		return C.int(e.Reason)
 	case e.Status != 0:
 		return C.int(e.Status)

@@ -6,6 +6,7 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -49,5 +50,31 @@ func TestBreaksAreToldFromAdditions(t *testing.T) {
 		if !strings.HasPrefix(got, test.want) {
 			t.Errorf("from %q to %q: got %s, want %s", test.old, test.new, got, test.want)
 		}
+	}
+}
+
+func TestJSONListsFieldsAsTheyEncode(t *testing.T) {
+	type Inner struct {
+		Rate float64 `json:"rate,omitempty"`
+	}
+	type document struct {
+		Inner
+		Peers  []*Inner       `json:"peers"`
+		Addr   netip.Addr     `json:"addr"`
+		Counts map[string]int `json:"counts"`
+		Secret string         `json:"-"`
+		Up     bool
+	}
+	want := `d: .Up boolean
+d: .addr string
+d: .counts object
+d: .counts.* integer
+d: .peers array
+d: .peers[] object
+d: .peers[].rate number, may be absent
+d: .rate number, may be absent
+`
+	if got := Text(JSON("d", document{})); got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }

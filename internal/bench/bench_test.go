@@ -39,7 +39,7 @@ func TestEveryJob(t *testing.T) {
 	vt.Check(t, json.Unmarshal(out.Bytes(), &report))
 	vt.Equal(t, "the number of results", len(report.Results), 15)
 	for _, r := range report.Results {
-		if r.Messages < r.QPs || r.GbitPerSecond <= 0 || (r.Latency != nil) != (r.Measure == Latency) || (r.Size == 64) == (r.Measure == Bandwidth) {
+		if r.Messages < r.QPs || r.Gbps <= 0 || (r.Latency != nil) != (r.Measure == Latency) || (r.Size == 64) == (r.Measure == Bandwidth) {
 			t.Errorf("got %+v", r)
 		}
 	}
@@ -51,7 +51,7 @@ func TestArithmetic(t *testing.T) {
 		o.samples = append(o.samples, time.Duration(1000-i)*time.Microsecond)
 	}
 	r := o.result(&Job{Size: 1_000_000, QPs: 2})
-	vt.Equal(t, "Gbit/s, messages/s and least share", [3]float64{r.GbitPerSecond, r.MessagesPerSecond, r.LeastShare}, [3]float64{8, 1000, 0.5})
+	vt.Equal(t, "Gbit/s, messages/s and least share", [3]float64{r.Gbps, r.MessagesPerSecond, r.LeastShare}, [3]float64{8, 1000, 0.5})
 	vt.Equal(t, "the percentiles", *r.Latency, Percentiles{500, 990, 999, 1000})
 }
 

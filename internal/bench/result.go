@@ -16,7 +16,7 @@ type Result struct {
 	QPs               int          `json:"qps"`
 	Messages          int          `json:"messages"`
 	Seconds           float64      `json:"seconds"`
-	GbitPerSecond     float64      `json:"gbit_per_second"`
+	Gbps              float64      `json:"gbps"`
 	MessagesPerSecond float64      `json:"messages_per_second"`
 	LeastShare        float64      `json:"least_share"` // the messages of the slowest QP, over the mean
 	Latency           *Percentiles `json:"latency_us,omitempty"`
@@ -60,7 +60,7 @@ func (o *outcome) result(job *Job) Result {
 		r.Messages += count
 	}
 	r.MessagesPerSecond = float64(r.Messages) / r.Seconds
-	r.GbitPerSecond = r.MessagesPerSecond * float64(job.Size) * 8 / 1e9
+	r.Gbps = r.MessagesPerSecond * float64(job.Size) * 8 / 1e9
 	r.LeastShare = float64(slices.Min(o.counts)*len(o.counts)) / float64(max(1, r.Messages))
 	if len(o.samples) > 0 {
 		slices.Sort(o.samples)
@@ -101,7 +101,7 @@ func (r *Result) WriteRow(w io.Writer) {
 	case Rate:
 		text = fmt.Sprintf("%7.2f million messages/s", r.MessagesPerSecond/1e6)
 	default:
-		text = fmt.Sprintf("%7.2f Gbit/s", r.GbitPerSecond)
+		text = fmt.Sprintf("%7.2f Gbit/s", r.Gbps)
 	}
 	if r.QPs > 1 {
 		text += fmt.Sprintf("; the slowest QP has %.0f%% of the mean", 100*r.LeastShare)

@@ -30,7 +30,7 @@ type Config struct {
 	// The leader's values of these hold for all.
 	Duration     time.Duration // of the bandwidth test, in each direction
 	Rounds       int           // 0 means all
-	MinBandwidth float64       // in Gb/s
+	MinBandwidth float64       // in Gbit/s
 
 	// Adapters lists this host's devices, and Open opens one. toward leads to the other nodes, if there are any.
 	Adapters func() ([]string, error)

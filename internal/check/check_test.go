@@ -17,7 +17,7 @@ func TestHealthyJob(t *testing.T) {
 	r := c.run()
 	expect(t, r, 10*2, 0)
 	for _, p := range r.Paths {
-		if p.A.NIC != p.B.NIC || p.MTU != 4096 || p.LatencyUS <= 0 || p.GbpsAB <= 0 || p.GbpsBA <= 0 {
+		if p.A.NIC != p.B.NIC || p.MTU != 4096 || p.RoundTripUS <= 0 || p.GbpsAB <= 0 || p.GbpsBA <= 0 {
 			t.Errorf("%+v", p)
 		}
 	}

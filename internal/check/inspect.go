@@ -113,7 +113,7 @@ func slowNICs(nodes []*node, paths []*path) []string {
 	if len(slow) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("every path of %s carries less than half of the median %s Gb/s", foldHosts(slow), figure(typical))}
+	return []string{fmt.Sprintf("every path of %s carries less than half of the median %s Gbit/s", foldHosts(slow), figure(typical))}
 }
 
 // median sorts its argument.

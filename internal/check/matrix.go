@@ -69,7 +69,7 @@ func (c *cell) add(p *Path, gbps float64) {
 		if c.passed++; c.passed == 1 || gbps < c.gbps {
 			c.gbps = gbps
 		}
-		c.latency = max(c.latency, p.LatencyUS)
+		c.latency = max(c.latency, p.RoundTripUS)
 	}
 }
 
@@ -89,7 +89,7 @@ func (m *matrix) lines() []string {
 }
 
 func (m *matrix) writeFigures(table *tabwriter.Writer) {
-	fmt.Fprintln(table, "round trip in µs / Gb/s, from row to column")
+	fmt.Fprintln(table, "round trip in µs / Gbit/s, from row to column")
 	fmt.Fprint(table, "\t")
 	for i := range m.cells {
 		fmt.Fprintf(table, "\t%d", i)

@@ -91,14 +91,14 @@ type NIC struct {
 
 // Path is the test between two NICs.
 type Path struct {
-	A         End      `json:"a"`
-	B         End      `json:"b"`
-	Result    string   `json:"result"`
-	MTU       int      `json:"mtu,omitempty"`
-	LatencyUS float64  `json:"latency_us,omitempty"` // of a round trip
-	GbpsAB    float64  `json:"gbps_ab,omitempty"`
-	GbpsBA    float64  `json:"gbps_ba,omitempty"`
-	Failure   *Failure `json:"failure,omitempty"`
+	A           End      `json:"a"`
+	B           End      `json:"b"`
+	Result      string   `json:"result"`
+	MTU         int      `json:"mtu,omitempty"`
+	RoundTripUS float64  `json:"round_trip_us,omitempty"`
+	GbpsAB      float64  `json:"gbps_ab,omitempty"`
+	GbpsBA      float64  `json:"gbps_ba,omitempty"`
+	Failure     *Failure `json:"failure,omitempty"`
 }
 
 // End names one end of a path.
@@ -170,7 +170,7 @@ func (p *path) export() Path {
 	a, b := p.ends[0], p.ends[1]
 	out := Path{
 		A: End{a.node.Name, a.Name}, B: End{b.node.Name, b.Name}, Result: resultUntested, MTU: p.mtu, Failure: p.failure,
-		LatencyUS: float64(p.latency) / float64(time.Microsecond), GbpsAB: significant(p.gbps[0]), GbpsBA: significant(p.gbps[1]),
+		RoundTripUS: float64(p.latency) / float64(time.Microsecond), GbpsAB: significant(p.gbps[0]), GbpsBA: significant(p.gbps[1]),
 	}
 	if p.passed() {
 		out.Result = resultPassed

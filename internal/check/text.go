@@ -46,7 +46,7 @@ func (r *Report) figures() []string {
 	var latencies, bandwidths []float64
 	for i := range r.Paths {
 		if p := &r.Paths[i]; p.Result == resultPassed {
-			latencies, bandwidths = append(latencies, p.LatencyUS), append(bandwidths, p.GbpsAB, p.GbpsBA)
+			latencies, bandwidths = append(latencies, p.RoundTripUS), append(bandwidths, p.GbpsAB, p.GbpsBA)
 		}
 	}
 	if len(latencies) < 2 {
@@ -55,7 +55,7 @@ func (r *Report) figures() []string {
 	spread := func(what, unit string, values []float64) string {
 		return fmt.Sprintf("%-10s  median %s %s, from %s to %s", what, figure(median(values)), unit, figure(slices.Min(values)), figure(slices.Max(values)))
 	}
-	return []string{spread("round trip", "µs", latencies), spread("bandwidth", "Gb/s", bandwidths)}
+	return []string{spread("round trip", "µs", latencies), spread("bandwidth", "Gbit/s", bandwidths)}
 }
 
 // failures shows one path of each kind of failure.

@@ -151,9 +151,9 @@ func (l *leader) judge(t, smaller *trial) *Failure {
 	a, b := t.results[0], t.results[1]
 	t.latency, t.gbps = max(a.Latency, b.Latency), [2]float64{a.Gbps, b.Gbps}
 	if slower := math.Min(a.Gbps, b.Gbps); slower < l.config.MinBandwidth {
-		return &Failure{Step: stepBandwidth, Confidence: "proven", Error: fmt.Sprintf("%s Gb/s", figure(slower)), Problem: Problem{
+		return &Failure{Step: stepBandwidth, Confidence: "proven", Error: fmt.Sprintf("%s Gbit/s", figure(slower)), Problem: Problem{
 			Cause:   causeTooSlow,
-			Summary: fmt.Sprintf("the path carries %s Gb/s, less than the %s asked for", figure(slower), figure(l.config.MinBandwidth)),
+			Summary: fmt.Sprintf("the path carries %s Gbit/s, less than the %s asked for", figure(slower), figure(l.config.MinBandwidth)),
 			Fix:     "compare the port's rate and error counters with the other nodes' (`verbena snapshot`), and look at its PCIe link",
 		}}
 	}

@@ -63,78 +63,26 @@ func EventFailed(event ib.EventType) bool {
 	}
 }
 
-// CMEvent is an event of the RDMA CM.
-type CMEvent uint8
-
-// The values of enum rdma_cm_event_type.
-const (
-	CMAddrResolved CMEvent = iota
-	CMAddrError
-	CMRouteResolved
-	CMRouteError
-	CMConnectRequest
-	CMConnectResponse
-	CMConnectError
-	CMUnreachable
-	CMRejected
-	CMEstablished
-	CMDisconnected
-	CMDeviceRemoval
-	CMMulticastJoin
-	CMMulticastError
-	CMAddrChange
-	CMTimewaitExit
-	CMEventCount = iota
-)
-
-var cmEventNames = [CMEventCount]string{
-	"ADDR_RESOLVED", "ADDR_ERROR", "ROUTE_RESOLVED", "ROUTE_ERROR", "CONNECT_REQUEST", "CONNECT_RESPONSE",
-	"CONNECT_ERROR", "UNREACHABLE", "REJECTED", "ESTABLISHED", "DISCONNECTED", "DEVICE_REMOVAL", "MULTICAST_JOIN",
-	"MULTICAST_ERROR", "ADDR_CHANGE", "TIMEWAIT_EXIT",
-}
-
-// Name returns the C constant, such as RDMA_CM_EVENT_REJECTED.
-func (e CMEvent) Name() string {
-	if e >= CMEventCount {
-		return "RDMA_CM_EVENT_UNKNOWN"
-	}
-	return "RDMA_CM_EVENT_" + cmEventNames[e]
-}
-
-// String returns the words that the kernel prints.
-func (e CMEvent) String() string {
-	return strings.Replace(words(strings.TrimPrefix(e.Name(), "RDMA_CM_EVENT_")), "addr ", "address ", 1)
-}
-
-// Failed reports whether the event means that a connection failed or cannot be made.
-func (e CMEvent) Failed() bool {
-	switch e {
-	case CMAddrError, CMRouteError, CMConnectError, CMUnreachable, CMRejected, CMDeviceRemoval, CMMulticastError:
-		return true
-	default:
-		return false
-	}
-}
-
-var cmEvents = func() *dictionary[CMEvent] {
-	d := newDictionary[CMEvent]()
-	for event := range CMEvent(CMEventCount) {
-		d.addPlain(event, cmEventNames[event], event.String())
-		d.addTelling(event, event.Name(), "CM_EVENT_"+cmEventNames[event])
+var cmEvents = func() *dictionary[ib.CMEventType] {
+	d := newDictionary[ib.CMEventType]()
+	for event := range ib.CMEventType(ib.CMEventTypeCount) {
+		bare := strings.TrimPrefix(event.Name(), "RDMA_CM_EVENT_")
+		d.addPlain(event, bare, event.String())
+		d.addTelling(event, event.Name(), "CM_EVENT_"+bare)
 	}
 	return d
 }()
 
 // CMEventOf returns the CM event with a number of enum rdma_cm_event_type.
-func CMEventOf(number uint64) (CMEvent, bool) {
-	if number >= CMEventCount {
+func CMEventOf(number uint64) (ib.CMEventType, bool) {
+	if number >= ib.CMEventTypeCount {
 		return 0, false
 	}
-	return CMEvent(number), true
+	return ib.CMEventType(number), true
 }
 
 // ParseCMEvent reads text that is wholly a CM event's constant or the kernel's words for it.
-func ParseCMEvent(text string) (CMEvent, bool) { return cmEvents.parse(text) }
+func ParseCMEvent(text string) (ib.CMEventType, bool) { return cmEvents.parse(text) }
 
 // FindCMEvent returns the first CM event that a line names by its constant.
-func FindCMEvent(line string) (CMEvent, Span, bool) { return cmEvents.find(line) }
+func FindCMEvent(line string) (ib.CMEventType, Span, bool) { return cmEvents.find(line) }

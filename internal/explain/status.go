@@ -87,17 +87,17 @@ func ofEvent(event ib.EventType) Meaning {
 	return m
 }
 
-var cmEventTexts = map[codes.CMEvent]string{
-	codes.CMAddrError:     "The address could not be resolved to an RDMA device and a neighbour: no route, or no answer to ARP.",
-	codes.CMRouteError:    "No path to the peer was found. On InfiniBand the subnet manager supplies it.",
-	codes.CMConnectError:  "The handshake failed after it had begun.",
-	codes.CMUnreachable:   "The connection request was never answered, not even with a reject.",
-	codes.CMRejected:      "The peer refused the connection. The event's status is the reject reason; 8 is also this event's own number.",
-	codes.CMDisconnected:  "Either end closed the connection.",
-	codes.CMDeviceRemoval: "The local device is going away, and everything created on it must be destroyed.",
+var cmEventTexts = map[ib.CMEventType]string{
+	ib.CMAddrError:     "The address could not be resolved to an RDMA device and a neighbour: no route, or no answer to ARP.",
+	ib.CMRouteError:    "No path to the peer was found. On InfiniBand the subnet manager supplies it.",
+	ib.CMConnectError:  "The handshake failed after it had begun.",
+	ib.CMUnreachable:   "The connection request was never answered, not even with a reject.",
+	ib.CMRejected:      "The peer refused the connection. The event's status is the reject reason; 8 is also this event's own number.",
+	ib.CMDisconnected:  "Either end closed the connection.",
+	ib.CMDeviceRemoval: "The local device is going away, and everything created on it must be destroyed.",
 }
 
-func ofCMEvent(event codes.CMEvent) Meaning {
+func ofCMEvent(event ib.CMEventType) Meaning {
 	m := Meaning{Title: fmt.Sprintf("CM event %d, %s", event, event.Name())}
 	if event.Failed() {
 		m.Paragraphs = []string{cmp.Or(cmEventTexts[event], "The operation failed; the event's status is a negative errno.")}
@@ -126,6 +126,6 @@ func ofReject(reason ib.RejectReason) Meaning {
 	return Meaning{
 		Title:      fmt.Sprintf("Reject reason %d: %v", uint16(reason), reason),
 		Paragraphs: []string{"The peer's connection manager refused the connection: " + cmp.Or(reason.Meaning(), reason.String()) + "."},
-		Causes:     causesOf(&diagnose.Failure{Kind: diagnose.CMEvent, Name: codes.CMRejected.Name(), Reason: int(reason), Count: 1}),
+		Causes:     causesOf(&diagnose.Failure{Kind: diagnose.CMEvent, Name: ib.CMRejected.Name(), Reason: int(reason), Count: 1}),
 	}
 }

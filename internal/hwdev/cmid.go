@@ -229,7 +229,7 @@ func (id *cmID) Disconnect() error {
 		return id.onDevice((*libverbs.CMID).Disconnect)
 	}
 	return id.do(func(*socket) error { // Close will tell the peer
-		id.handler(provider.CMEvent{Type: provider.CMDisconnected, Err: fmt.Errorf("%w: the link is down", provider.ErrNoAnswer)})
+		id.handler(provider.CMEvent{Type: ib.CMDisconnected, Err: fmt.Errorf("%w: the link is down", provider.ErrNoAnswer)})
 		return nil
 	})
 }

@@ -84,7 +84,7 @@ func (m *connectionManager) takeEvent(channel *libverbs.EventChannel) bool {
 	var unwanted *libverbs.CMID
 	m.mu.Lock()
 	taken := channel.TakeEvent(func(event *libverbs.CMEvent) {
-		if event.Type != provider.CMConnectRequest {
+		if event.Type != ib.CMConnectRequest {
 			m.deliver(event)
 		} else if !m.admit(event) {
 			unwanted = event.ID
@@ -135,8 +135,8 @@ func (m *connectionManager) deliver(raw *libverbs.CMEvent) {
 	s.refresh()
 	for _, id := range s.users {
 		event := eventOf(raw, &s.route)
-		if name := id.device.attr.Name; event.Type == provider.CMAddrResolved && s.device != name {
-			event = provider.CMEvent{Type: provider.CMAddrError, Err: fmt.Errorf("%w from %s: the kernel would use %s", provider.ErrNoRoute, name, s.device)}
+		if name := id.device.attr.Name; event.Type == ib.CMAddrResolved && s.device != name {
+			event = provider.CMEvent{Type: ib.CMAddrError, Err: fmt.Errorf("%w from %s: the kernel would use %s", provider.ErrNoRoute, name, s.device)}
 		}
 		id.handler(event)
 	}
@@ -145,20 +145,20 @@ func (m *connectionManager) deliver(raw *libverbs.CMEvent) {
 func eventOf(raw *libverbs.CMEvent, route *provider.CMRoute) provider.CMEvent {
 	event, errno := provider.CMEvent{Type: raw.Type, Param: raw.Param}, unix.Errno(-min(raw.Status, 0))
 	switch silence := errno == unix.ETIMEDOUT; {
-	case raw.Type == provider.CMRejected:
+	case raw.Type == ib.CMRejected:
 		event.Reason = ib.RejectReason(raw.Status)
-	case raw.Type == provider.CMAddrError && silence:
+	case raw.Type == ib.CMAddrError && silence:
 		event.Err = fmt.Errorf("%w: nobody answers ARP or neighbour discovery for %v", provider.ErrNoAnswer, route.Remote.Addr())
-	case raw.Type == provider.CMAddrError:
+	case raw.Type == ib.CMAddrError:
 		event.Err = fmt.Errorf("%w: %w", provider.ErrNoRoute, cmp.Or(errno, unix.EHOSTUNREACH))
-	case raw.Type == provider.CMRouteError:
+	case raw.Type == ib.CMRouteError:
 		event.Err = fmt.Errorf("%w: no path was found (%w); on InfiniBand, check the subnet manager and the partition",
 			provider.ErrNoRoute, cmp.Or(errno, unix.EHOSTUNREACH))
-	case raw.Type == provider.CMUnreachable, raw.Type == provider.CMDisconnected && silence:
+	case raw.Type == ib.CMUnreachable, raw.Type == ib.CMDisconnected && silence:
 		event.Err = provider.ErrNoAnswer
-	case raw.Type == provider.CMConnectError:
+	case raw.Type == ib.CMConnectError:
 		event.Err = fmt.Errorf("the kernel could not complete the connection: %w", cmp.Or(errno, unix.EPROTO))
-	case raw.Type == provider.CMDeviceRemoval:
+	case raw.Type == ib.CMDeviceRemoval:
 		event.Err = errFatal
 	}
 	return event
@@ -171,7 +171,7 @@ func (m *connectionManager) closeAll(d *Device) {
 	for _, s := range m.sockets {
 		for _, id := range slices.Clone(s.users) {
 			if id.device == d {
-				id.handler(provider.CMEvent{Type: provider.CMDeviceRemoval, Err: errClosed})
+				id.handler(provider.CMEvent{Type: ib.CMDeviceRemoval, Err: errClosed})
 				unused = append(unused, m.leave(id))
 			}
 		}

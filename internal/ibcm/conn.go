@@ -140,7 +140,7 @@ func (c *Conn) peerQP() peerQP { return peerQP{c.peer, c.peerGUID, c.attr.DestQP
 func (c *Conn) forget() {
 	m := c.machine
 	if c.state == timewait && c.wasUp {
-		c.emit(provider.CMEvent{Type: provider.CMTimewaitExit})
+		c.emit(provider.CMEvent{Type: ib.CMTimewaitExit})
 	}
 	c.enter(closed)
 	delete(m.byID, c.localID)

@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	onRequest      = provider.CMConnectRequest
-	onResponse     = provider.CMConnectResponse
-	onEstablished  = provider.CMEstablished
-	onRejected     = provider.CMRejected
-	onUnreachable  = provider.CMUnreachable
-	onDisconnected = provider.CMDisconnected
-	onTimewaitExit = provider.CMTimewaitExit
+	onRequest      = ib.CMConnectRequest
+	onResponse     = ib.CMConnectResponse
+	onEstablished  = ib.CMEstablished
+	onRejected     = ib.CMRejected
+	onUnreachable  = ib.CMUnreachable
+	onDisconnected = ib.CMDisconnected
+	onTimewaitExit = ib.CMTimewaitExit
 )
 
 func text(private []byte) string { return string(bytes.TrimRight(private, "\x00")) }

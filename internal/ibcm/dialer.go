@@ -100,13 +100,13 @@ func (c *Conn) takeREP(now time.Duration, msg *wire.CMMessage) {
 	default:
 		c.enter(repReceived)
 		c.learnPeer(msg)
-		c.emit(provider.CMEvent{Type: provider.CMConnectResponse, Param: offer(msg)})
+		c.emit(provider.CMEvent{Type: ib.CMConnectResponse, Param: offer(msg)})
 		return
 	}
 	c.remoteID = msg.LocalID
 	c.enter(repReceived)
 	c.reject(now, reason, nil)
-	c.emit(provider.CMEvent{Type: provider.CMRejected, Reason: reason})
+	c.emit(provider.CMEvent{Type: ib.CMRejected, Reason: reason})
 }
 
 // Establish confirms the listener's REP.

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/verbena-rdma/verbena/internal/ib"
 	"github.com/verbena-rdma/verbena/internal/provider"
 	"github.com/verbena-rdma/verbena/internal/wire"
 )
@@ -49,5 +50,5 @@ func (m *Machine) handleDREP(now time.Duration, from netip.Addr, msg *wire.CMMes
 func (c *Conn) disconnected(now time.Duration) {
 	c.wasUp = true
 	c.enterTimewait(now)
-	c.emit(provider.CMEvent{Type: provider.CMDisconnected})
+	c.emit(provider.CMEvent{Type: ib.CMDisconnected})
 }

@@ -49,7 +49,7 @@ func (m *Machine) takeREQ(from netip.Addr, msg *wire.CMMessage) {
 	c.enter(reqReceived)
 	c.learnPeer(msg)
 	m.byPeerID[c.peerID()] = c
-	c.emit(provider.CMEvent{Type: provider.CMConnectRequest, Param: offer(msg)})
+	c.emit(provider.CMEvent{Type: ib.CMConnectRequest, Param: offer(msg)})
 }
 
 func (c *Conn) handleRepeatedREQ(msg *wire.CMMessage) {
@@ -113,6 +113,6 @@ func (m *Machine) handleRTU(from netip.Addr, msg *wire.CMMessage) {
 func (c *Conn) Notify() {
 	if c.state == repSent {
 		c.enter(established)
-		c.emit(provider.CMEvent{Type: provider.CMEstablished})
+		c.emit(provider.CMEvent{Type: ib.CMEstablished})
 	}
 }

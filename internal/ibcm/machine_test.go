@@ -128,7 +128,7 @@ func TestStoriesSurviveEveryFate(t *testing.T) {
 // see only event sequences that make sense, and leave nothing behind.
 func TestChaos(t *testing.T) {
 	sensible := map[string]bool{}
-	for _, whole := range [][]provider.CMEventType{
+	for _, whole := range [][]ib.CMEventType{
 		{onRejected}, {onUnreachable}, {onResponse, onRejected}, {onResponse, onDisconnected, onTimewaitExit},
 		{onRequest, onRejected}, {onRequest, onUnreachable}, {onRequest, onEstablished, onDisconnected, onTimewaitExit},
 	} {
@@ -140,7 +140,7 @@ func TestChaos(t *testing.T) {
 	for seed := range uint64(300) {
 		n := newNetwork(t)
 		chaos(n, rand.New(rand.NewPCG(seed, 0)))
-		histories := map[*Conn][]provider.CMEventType{}
+		histories := map[*Conn][]ib.CMEventType{}
 		for _, event := range slices.Concat(n.dialer.events, n.listener.events) {
 			histories[event.Conn] = append(histories[event.Conn], event.Type)
 			history := fmt.Sprintf("%d", histories[event.Conn])

@@ -32,7 +32,7 @@ func newHost(n byte) *host {
 	return &host{Machine: New(config), program: func(Event) {}}
 }
 
-func (h *host) types() (types []provider.CMEventType) {
+func (h *host) types() (types []ib.CMEventType) {
 	for _, event := range h.events {
 		types = append(types, event.Type)
 	}
@@ -154,7 +154,7 @@ func (n *network) must(err error) {
 	}
 }
 
-func (n *network) expect(h *host, want ...provider.CMEventType) {
+func (n *network) expect(h *host, want ...ib.CMEventType) {
 	n.t.Helper()
 	if got := h.types(); !slices.Equal(got, want) {
 		n.t.Fatalf("events at %v: got %v, want %v", h.config.Addr, got, want)
@@ -178,12 +178,12 @@ func (n *network) dial(request *Request) *Conn {
 // cooperate makes both programs say yes at once.
 func (n *network) cooperate(accept provider.CMParam) {
 	n.listener.program = func(event Event) {
-		if event.Type == provider.CMConnectRequest {
+		if event.Type == ib.CMConnectRequest {
 			n.must(event.Conn.Accept(n.now, &accept))
 		}
 	}
 	n.dialer.program = func(event Event) {
-		if event.Type == provider.CMConnectResponse {
+		if event.Type == ib.CMConnectResponse {
 			n.must(event.Conn.Establish())
 		}
 	}
@@ -195,7 +195,7 @@ func (n *network) connect() (dialer, listener *Conn) {
 	n.cooperate(provider.CMParam{QPN: listenerQPN})
 	dialer = n.dial(n.request())
 	n.run(time.Second)
-	n.expect(n.listener, provider.CMConnectRequest, provider.CMEstablished)
+	n.expect(n.listener, ib.CMConnectRequest, ib.CMEstablished)
 	listener = n.listener.last().Conn
 	n.dialer.events, n.listener.events, n.sent = nil, nil, nil
 	return dialer, listener

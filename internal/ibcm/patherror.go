@@ -19,7 +19,7 @@ func (m *Machine) HandlePathError(peer netip.Addr, complaint ib.PathError) {
 			continue
 		}
 		if c.complaint = &complaint; complaint.Kind == ib.PortUnreachable {
-			c.emit(provider.CMEvent{Type: provider.CMUnreachable, Err: explainSilence(&complaint)})
+			c.emit(provider.CMEvent{Type: ib.CMUnreachable, Err: explainSilence(&complaint)})
 			c.forget()
 		}
 	}

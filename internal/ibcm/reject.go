@@ -66,9 +66,9 @@ func (m *Machine) handleREJ(now time.Duration, from netip.Addr, msg *wire.CMMess
 	if c == nil || c.state == timewait || c.lowerMTU(now, msg) {
 		return
 	}
-	event := provider.CMEvent{Type: provider.CMRejected, Reason: msg.Reason, Param: provider.CMParam{Private: privateOf(msg)}}
+	event := provider.CMEvent{Type: ib.CMRejected, Reason: msg.Reason, Param: provider.CMParam{Private: privateOf(msg)}}
 	if c.wasUp {
-		event.Type = provider.CMDisconnected
+		event.Type = ib.CMDisconnected
 	}
 	c.emit(event)
 	switch {
@@ -92,7 +92,7 @@ func (m *Machine) endStale(now time.Duration, from netip.Addr, msg *wire.CMMessa
 		old.sendDREQ(now)
 	default:
 		old.reject(now, ib.RejectStale, nil)
-		old.emit(provider.CMEvent{Type: provider.CMRejected, Reason: ib.RejectStale})
+		old.emit(provider.CMEvent{Type: ib.CMRejected, Reason: ib.RejectStale})
 	}
 	return true
 }

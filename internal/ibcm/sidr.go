@@ -27,7 +27,7 @@ func (m *Machine) handleSIDRREQ(from netip.Addr, msg *wire.CMMessage) {
 	c.service, c.transaction, c.qpType, c.remoteID = msg.Service, msg.TransactionID, ib.UD, msg.LocalID
 	c.enter(reqReceived)
 	m.byPeerID[c.peerID()] = c
-	c.emit(provider.CMEvent{Type: provider.CMConnectRequest, Param: provider.CMParam{Private: privateOf(msg)}})
+	c.emit(provider.CMEvent{Type: ib.CMConnectRequest, Param: provider.CMParam{Private: privateOf(msg)}})
 }
 
 func (c *Conn) acceptSIDR(now time.Duration, param *provider.CMParam) error {
@@ -53,9 +53,9 @@ func (m *Machine) handleSIDRREP(from netip.Addr, msg *wire.CMMessage) {
 	if c == nil || c.peer != from || c.qpType != ib.UD || c.state != reqSent {
 		return
 	}
-	event := provider.CMEvent{Type: provider.CMUnreachable, Status: msg.Status, Param: provider.CMParam{Private: privateOf(msg)}}
+	event := provider.CMEvent{Type: ib.CMUnreachable, Status: msg.Status, Param: provider.CMParam{Private: privateOf(msg)}}
 	if msg.Status == ib.SIDRSuccess {
-		event.Type, event.Param.QPN, event.QKey, event.AV = provider.CMEstablished, msg.QPN, msg.QKey, c.attr.AV
+		event.Type, event.Param.QPN, event.QKey, event.AV = ib.CMEstablished, msg.QPN, msg.QKey, c.attr.AV
 	}
 	c.emit(event)
 	c.forget()

@@ -60,7 +60,7 @@ func (o Options) Patience() time.Duration {
 func (c *Conn) patience() time.Duration { return c.interval * time.Duration(c.retries+1) }
 
 func (c *Conn) giveUp(now time.Duration) {
-	event := provider.CMEvent{Type: provider.CMUnreachable, Err: provider.ErrNoAnswer}
+	event := provider.CMEvent{Type: ib.CMUnreachable, Err: provider.ErrNoAnswer}
 	switch c.state {
 	case reqSent:
 		c.withdraw()
@@ -70,7 +70,7 @@ func (c *Conn) giveUp(now time.Duration) {
 	case repSent:
 		c.reject(now, ib.RejectTimeout, nil)
 	case dreqSent:
-		event.Type = provider.CMDisconnected
+		event.Type = ib.CMDisconnected
 		c.enterTimewait(now)
 	}
 	c.emit(event)

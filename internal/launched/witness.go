@@ -5,7 +5,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/verbena-rdma/verbena/internal/codes"
 	"github.com/verbena-rdma/verbena/internal/diagnose"
 	"github.com/verbena-rdma/verbena/internal/ib"
 	"github.com/verbena-rdma/verbena/internal/provider"
@@ -75,7 +74,7 @@ func (w *witness) portEvent(event ib.Event) {
 // overhear returns a handler that first explains the events that are failures.
 func (w *witness) overhear(handler provider.CMHandler) provider.CMHandler {
 	return func(event provider.CMEvent) {
-		if event.Type != provider.CMDeviceRemoval && codes.CMEvent(event.Type).Failed() {
+		if event.Type != ib.CMDeviceRemoval && event.Type.Failed() {
 			w.connectionFailed(&event)
 		}
 		handler(event)
@@ -83,14 +82,14 @@ func (w *witness) overhear(handler provider.CMHandler) provider.CMHandler {
 }
 
 func (w *witness) connectionFailed(event *provider.CMEvent) {
-	failure := &diagnose.Failure{Kind: diagnose.CMEvent, Name: codes.CMEvent(event.Type).Name(), Count: 1}
+	failure := &diagnose.Failure{Kind: diagnose.CMEvent, Name: event.Type.Name(), Count: 1}
 	why := fmt.Sprint(event.Err)
 	switch {
-	case event.Type == provider.CMRejected:
+	case event.Type == ib.CMRejected:
 		failure.Reason, why = int(event.Reason), event.Reason.String()
 	case event.Err == nil:
 		failure.Reason, why = int(event.Status), event.Status.String()
-	case event.Type == provider.CMUnreachable:
+	case event.Type == ib.CMUnreachable:
 		failure.Reason = -int(syscall.ETIMEDOUT)
 	default:
 		failure.Reason = -int(syscall.ENETUNREACH)

@@ -57,7 +57,7 @@ func (ch *EventChannel) Destroy() { rdma.destroyChannel(ch) }
 // CMEvent is a copy of struct rdma_cm_event.
 type CMEvent struct {
 	ID, Listener *CMID
-	Type         provider.CMEventType
+	Type         ib.CMEventType
 	Status       int // a negative errno, or a reason for rejection
 	Param        provider.CMParam
 }
@@ -69,7 +69,7 @@ func (ch *EventChannel) TakeEvent(see func(*CMEvent)) bool {
 	if rdma.getEvent(ch, &e) != 0 {
 		return false
 	}
-	see(&CMEvent{ID: e.id, Listener: e.listener, Type: provider.CMEventType(e.kind), Status: int(e.status), Param: e.param.copy()})
+	see(&CMEvent{ID: e.id, Listener: e.listener, Type: ib.CMEventType(e.kind), Status: int(e.status), Param: e.param.copy()})
 	rdma.ackEvent(e)
 	return true
 }

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/verbena-rdma/verbena/internal/ib"
-	"github.com/verbena-rdma/verbena/internal/provider"
 	"github.com/verbena-rdma/verbena/internal/testenv"
 )
 
@@ -83,8 +82,8 @@ var constants = map[string]any{
 	"IBV_WC_GRH": ib.WithGRH, "IBV_WC_WITH_IMM": ib.WithImm,
 	"RDMA_PS_TCP": ib.PortSpaceTCP, "RDMA_OPTION_ID": 0, "RDMA_OPTION_ID_TOS": OptionTOS, "RDMA_OPTION_ID_REUSEADDR": OptionReuseAddr,
 	"RDMA_OPTION_ID_AFONLY": OptionFamilyOnly, "RDMA_OPTION_ID_ACK_TIMEOUT": OptionAckTimeout,
-	"RDMA_CM_EVENT_CONNECT_REQUEST": provider.CMConnectRequest, "RDMA_CM_EVENT_REJECTED": provider.CMRejected,
-	"RDMA_CM_EVENT_TIMEWAIT_EXIT":            provider.CMTimewaitExit,
+	"RDMA_CM_EVENT_CONNECT_REQUEST": ib.CMConnectRequest, "RDMA_CM_EVENT_REJECTED": ib.CMRejected,
+	"RDMA_CM_EVENT_TIMEWAIT_EXIT":            ib.CMTimewaitExit,
 	"offsetof(struct sockaddr_in, sin_port)": 2, "offsetof(struct sockaddr_in, sin_addr)": 4,
 }
 

@@ -132,32 +132,9 @@ type CMParam struct {
 	SRQ                bool
 }
 
-// CMEventType is the kind of a CMEvent.
-type CMEventType uint8
-
-// The values of enum rdma_cm_event_type.
-const (
-	CMAddrResolved CMEventType = iota
-	CMAddrError
-	CMRouteResolved
-	CMRouteError
-	CMConnectRequest
-	CMConnectResponse
-	CMConnectError
-	CMUnreachable
-	CMRejected
-	CMEstablished
-	CMDisconnected
-	CMDeviceRemoval // also when the device is closed; the ID's last event
-	CMMulticastJoin
-	CMMulticastError
-	CMAddrChange
-	CMTimewaitExit
-)
-
 // CMEvent is something that happened to an ID. The handler may keep it.
 type CMEvent struct {
-	Type  CMEventType
+	Type  ib.CMEventType
 	Param CMParam
 	// Reason goes with CMRejected.
 	Reason ib.RejectReason

@@ -112,7 +112,7 @@ func (cm *CM) Close() {
 	cm.timer.Stop()
 	for id := range cm.ids {
 		id.close()
-		id.handler(provider.CMEvent{Type: provider.CMDeviceRemoval, Err: fmt.Errorf("device is %w", ib.ErrClosed)})
+		id.handler(provider.CMEvent{Type: ib.CMDeviceRemoval, Err: fmt.Errorf("device is %w", ib.ErrClosed)})
 	}
 }
 
@@ -152,7 +152,7 @@ func (cm *CM) unlock() {
 
 func (cm *CM) dispatch(event *ibcm.Event) {
 	event.AV.SGIDIndex = uint8(cm.gidIndex.Load())
-	if event.Type == provider.CMConnectRequest {
+	if event.Type == ib.CMConnectRequest {
 		cm.handleRequest(event.Conn, event.CMEvent)
 	} else if id, ok := event.Conn.Owner.(*id); ok {
 		id.leaveBacklog()

@@ -93,14 +93,14 @@ func listen(t *testing.T, cm *CM, space ib.PortSpace, addr netip.Addr, backlog i
 func (p *program) dial(to netip.AddrPort, param provider.CMParam) *program {
 	p.t.Helper()
 	must(p.t, p.ResolveAddr(netip.AddrPort{}, to))
-	p.expect(provider.CMAddrResolved)
+	p.expect(ib.CMAddrResolved)
 	must(p.t, p.ResolveRoute())
-	p.expect(provider.CMRouteResolved)
+	p.expect(ib.CMRouteResolved)
 	must(p.t, p.Connect(param))
 	return p
 }
 
-func (p *program) expect(want provider.CMEventType) provider.CMEvent {
+func (p *program) expect(want ib.CMEventType) provider.CMEvent {
 	p.t.Helper()
 	event := receive(p.t, p.events)
 	if event.Type != want {
@@ -163,15 +163,15 @@ func TestLifeOfAConnection(t *testing.T) {
 		refused(t, err, ib.ErrInvalid)
 
 		request := receive(t, listener.requests)
-		if got := request.expect(provider.CMConnectRequest).Param.Private; text(got) != "hello" || len(got) != provider.MaxConnectData {
+		if got := request.expect(ib.CMConnectRequest).Param.Private; text(got) != "hello" || len(got) != provider.MaxConnectData {
 			t.Errorf("private data %q", got)
 		}
 		a := request.walk(qpType)
 		must(t, request.Accept(provider.CMParam{QPN: 18}))
-		dialer.expect(provider.CMConnectResponse)
+		dialer.expect(ib.CMConnectResponse)
 		b := dialer.walk(qpType)
 		must(t, dialer.Establish())
-		request.expect(provider.CMEstablished)
+		request.expect(ib.CMEstablished)
 		if a.DestQPN != 17 || b.DestQPN != 18 || a.SQPSN != b.RQPSN || a.RQPSN != b.SQPSN || a.AV.TrafficClass != 106 || qpType == ib.RC && a.Timeout != 9 {
 			t.Errorf("listener %+v\ndialer %+v", a, b)
 		}
@@ -181,9 +181,9 @@ func TestLifeOfAConnection(t *testing.T) {
 
 		must(t, dialer.Disconnect())
 		for _, end := range []*program{dialer, request} {
-			end.expect(provider.CMDisconnected)
+			end.expect(ib.CMDisconnected)
 			must(t, end.Disconnect())
-			end.expect(provider.CMTimewaitExit)
+			end.expect(ib.CMTimewaitExit)
 			must(t, end.Close())
 			refused(t, end.Disconnect(), ib.ErrClosed)
 		}
@@ -201,12 +201,12 @@ func TestFindingAUDQP(t *testing.T) {
 	address := listener.Route().Local
 	dialer := create(t, client, ib.PortSpaceUDP).dial(address, provider.CMParam{})
 	must(t, receive(t, listener.requests).Accept(provider.CMParam{QPN: 18, Private: []byte("here")}))
-	event := dialer.expect(provider.CMEstablished)
+	event := dialer.expect(ib.CMEstablished)
 	if event.Param.QPN != 18 || event.QKey != dialer.walk(ib.UD).QKey || event.AV.DGID.Addr() != address.Addr() || text(event.Param.Private) != "here" {
 		t.Errorf("got %+v", event)
 	}
 	// The same port of another space is another service.
-	if got := create(t, client, ib.PortSpaceTCP).dial(address, provider.CMParam{QPN: 17}).expect(provider.CMRejected); got.Reason != ib.RejectInvalidServiceID {
+	if got := create(t, client, ib.PortSpaceTCP).dial(address, provider.CMParam{QPN: 17}).expect(ib.CMRejected); got.Reason != ib.RejectInvalidServiceID {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -220,13 +220,13 @@ func TestFullBacklogOnlyDelays(t *testing.T) {
 
 	hasty := create(t, client, ib.PortSpaceTCP)
 	must(t, hasty.SetOption(provider.CMResponseTimeout, 10))
-	refused(t, hasty.dial(listener.Route().Local, provider.CMParam{QPN: 18}).expect(provider.CMUnreachable).Err, provider.ErrNoAnswer)
+	refused(t, hasty.dial(listener.Route().Local, provider.CMParam{QPN: 18}).expect(ib.CMUnreachable).Err, provider.ErrNoAnswer)
 
 	patient := create(t, client, ib.PortSpaceTCP)
 	must(t, patient.SetOption(provider.CMResponseTimeout, 17))
 	patient.dial(listener.Route().Local, provider.CMParam{QPN: 19})
 	must(t, first.Reject(nil))
-	for receive(t, listener.requests).expect(provider.CMConnectRequest).Param.QPN != 19 {
+	for receive(t, listener.requests).expect(ib.CMConnectRequest).Param.QPN != 19 {
 		t.Log("a late repeat of the hasty request, whose withdrawal follows")
 	}
 }
@@ -238,18 +238,18 @@ func TestClosingTheDeviceTellsEveryone(t *testing.T) {
 	up := create(t, client, ib.PortSpaceTCP).dial(listener.Route().Local, provider.CMParam{QPN: 17})
 	request := receive(t, listener.requests)
 	must(t, request.Accept(provider.CMParam{QPN: 18}))
-	up.expect(provider.CMConnectResponse)
+	up.expect(ib.CMConnectResponse)
 	must(t, up.Establish())
-	request.expect(provider.CMConnectRequest)
-	request.expect(provider.CMEstablished)
+	request.expect(ib.CMConnectRequest)
+	request.expect(ib.CMEstablished)
 	waiting := create(t, client, ib.PortSpaceTCP).dial(listener.Route().Local, provider.CMParam{QPN: 19})
 	receive(t, listener.requests)
 
 	server.Close()
-	up.expect(provider.CMDisconnected)
-	waiting.expect(provider.CMRejected)
-	listener.expect(provider.CMDeviceRemoval)
-	request.expect(provider.CMDeviceRemoval)
+	up.expect(ib.CMDisconnected)
+	waiting.expect(ib.CMRejected)
+	listener.expect(ib.CMDeviceRemoval)
+	request.expect(ib.CMDeviceRemoval)
 	_, err := server.CreateID(ib.PortSpaceTCP, ib.RC, nil)
 	refused(t, err, ib.ErrClosed)
 }
@@ -290,7 +290,7 @@ func TestMistakes(t *testing.T) {
 	refused(t, p.SetOption(99, 0), errors.ErrUnsupported)
 	for _, far := range []string{"192.0.2.77:1", "[2001:db8::1]:1"} {
 		must(t, p.ResolveAddr(netip.AddrPort{}, netip.MustParseAddrPort(far)))
-		refused(t, p.expect(provider.CMAddrError).Err, provider.ErrNoRoute)
+		refused(t, p.expect(ib.CMAddrError).Err, provider.ErrNoRoute)
 	}
 	must(t, p.ResolveAddr(netip.AddrPort{}, netip.AddrPortFrom(cm.config.Addr, 1)))
 	must(t, p.ResolveRoute())

@@ -29,14 +29,14 @@ func (id *id) ResolveAddr(local, remote netip.AddrPort) error {
 			}
 		}
 		if unreachable != nil {
-			id.handler(provider.CMEvent{Type: provider.CMAddrError, Err: unreachable})
+			id.handler(provider.CMEvent{Type: ib.CMAddrError, Err: unreachable})
 			return nil
 		}
 		if src := id.local.Addr(); src.IsUnspecified() || src.Is4() != dst.Is4() {
 			id.local = netip.AddrPortFrom(id.cm.sourceFor(dst), id.local.Port())
 		}
 		id.remote, id.state = netip.AddrPortFrom(dst, remote.Port()), addrResolved
-		id.handler(provider.CMEvent{Type: provider.CMAddrResolved})
+		id.handler(provider.CMEvent{Type: ib.CMAddrResolved})
 		return nil
 	}, idle, bound)
 }
@@ -66,7 +66,7 @@ func (cm *CM) sourceFor(dst netip.Addr) netip.Addr {
 func (id *id) ResolveRoute() error {
 	return id.in("resolve a route", func() error {
 		id.state = routeResolved
-		id.handler(provider.CMEvent{Type: provider.CMRouteResolved})
+		id.handler(provider.CMEvent{Type: ib.CMRouteResolved})
 		return nil
 	}, addrResolved)
 }
@@ -125,12 +125,12 @@ func (id *id) locateAndConnect(ctx context.Context, remote netip.AddrPort, wait 
 func (id *id) connectFailure(err error) provider.CMEvent {
 	switch {
 	case errors.Is(err, errNobodyListens) && id.qpType == ib.UD:
-		return provider.CMEvent{Type: provider.CMUnreachable, Status: ib.SIDRUnsupported}
+		return provider.CMEvent{Type: ib.CMUnreachable, Status: ib.SIDRUnsupported}
 	case errors.Is(err, errNobodyListens):
-		return provider.CMEvent{Type: provider.CMRejected, Reason: ib.RejectInvalidServiceID}
+		return provider.CMEvent{Type: ib.CMRejected, Reason: ib.RejectInvalidServiceID}
 	case errors.Is(err, provider.ErrNoAnswer):
-		return provider.CMEvent{Type: provider.CMUnreachable, Err: err}
+		return provider.CMEvent{Type: ib.CMUnreachable, Err: err}
 	default:
-		return provider.CMEvent{Type: provider.CMConnectError, Err: err}
+		return provider.CMEvent{Type: ib.CMConnectError, Err: err}
 	}
 }

@@ -52,17 +52,17 @@ func TestOwnersThatMisbehave(t *testing.T) {
 		must(t, err)
 		_, err = caller.Write([]byte(answer))
 		must(t, err)
-		dialer.expect(provider.CMConnectError)
+		dialer.expect(ib.CMConnectError)
 		caller.Close()
 	}
 
 	stopped := create(t, client, ib.PortSpaceTCP)
 	must(t, stopped.SetOption(provider.CMResponseTimeout, 10))
-	refused(t, stopped.dial(address, provider.CMParam{QPN: 17}).expect(provider.CMUnreachable).Err, provider.ErrNoAnswer)
+	refused(t, stopped.dial(address, provider.CMParam{QPN: 17}).expect(ib.CMUnreachable).Err, provider.ErrNoAnswer)
 
 	dies := create(t, client, ib.PortSpaceTCP).dial(address, provider.CMParam{QPN: 17})
 	socket.Close()
-	if got := dies.expect(provider.CMRejected); got.Reason != ib.RejectInvalidServiceID {
+	if got := dies.expect(ib.CMRejected); got.Reason != ib.RejectInvalidServiceID {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -50,8 +50,8 @@ func (r *reader) readCMEvent(l *line) bool {
 		return false
 	case !event.Failed():
 		r.found("connection events")
-		r.clues.succeeded = r.clues.succeeded || event == codes.CMEstablished
-		if event == codes.CMDisconnected {
+		r.clues.succeeded = r.clues.succeeded || event == ib.CMEstablished
+		if event == ib.CMDisconnected {
 			r.noteDisconnect(l)
 		}
 	default:
@@ -61,9 +61,9 @@ func (r *reader) readCMEvent(l *line) bool {
 }
 
 // cmEvent returns the event that a line reports, and where its name ends.
-func (l *line) cmEvent() (codes.CMEvent, int, bool) {
+func (l *line) cmEvent() (ib.CMEventType, int, bool) {
 	// A line may name the event that was expected as well as the one that came.
-	var event codes.CMEvent
+	var event ib.CMEventType
 	end := 0
 	for range 3 {
 		next, span, found := codes.FindCMEvent(l.text[end:])
@@ -89,19 +89,19 @@ func (l *line) cmEvent() (codes.CMEvent, int, bool) {
 }
 
 // cmEventInWords reads the wording of Lustre and of the kernel's storage drivers.
-func (l *line) cmEventInWords() (codes.CMEvent, int, bool) {
+func (l *line) cmEventInWords() (ib.CMEventType, int, bool) {
 	if !l.about(aboutLustre) && !l.hasWord("nvme", "iser", "isert", "srp", "rpcrdma", "xprtrdma", "rdma", "rdmacm", "cm", "cma") {
 		return 0, 0, false
 	}
 	phrases := []struct {
 		text   string
-		event  codes.CMEvent
+		event  ib.CMEventType
 		lustre bool
 	}{
-		{"connect rejected", codes.CMRejected, false}, {"connection rejected", codes.CMRejected, false},
-		{"rej reason", codes.CMRejected, false}, {"rej received", codes.CMRejected, false},
-		{"rejected:", codes.CMRejected, true}, {": unreachable", codes.CMUnreachable, true},
-		{"addr error", codes.CMAddrError, true}, {"route error", codes.CMRouteError, true}, {"connect error", codes.CMConnectError, true},
+		{"connect rejected", ib.CMRejected, false}, {"connection rejected", ib.CMRejected, false},
+		{"rej reason", ib.CMRejected, false}, {"rej received", ib.CMRejected, false},
+		{"rejected:", ib.CMRejected, true}, {": unreachable", ib.CMUnreachable, true},
+		{"addr error", ib.CMAddrError, true}, {"route error", ib.CMRouteError, true}, {"connect error", ib.CMConnectError, true},
 	}
 	for _, p := range phrases {
 		if at := strings.Index(l.lower, p.text); at >= 0 && (!p.lustre || l.about(aboutLustre)) {
@@ -113,11 +113,11 @@ func (l *line) cmEventInWords() (codes.CMEvent, int, bool) {
 
 // cmStatus reads the status that follows an event: a reject reason, or a negative errno.
 // A number in brackets straight after the name is the event's own, and is passed over.
-func (l *line) cmStatus(event codes.CMEvent, from int) int {
+func (l *line) cmStatus(event ib.CMEventType, from int) int {
 	if n, ok := l.numberAfter(from, "status", "reason", "error", "err", "unreachable"); ok && n > -1000 && n < 1000 {
 		return int(n)
 	}
-	if event != codes.CMRejected {
+	if event != ib.CMRejected {
 		return 0
 	}
 	const invalidServiceID, lastReason = 8, 40

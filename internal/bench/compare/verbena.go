@@ -38,7 +38,7 @@ func (v verbena) bench(op, measure string, flags ...string) func(context.Context
 		case bench.Rate:
 			return r.MessagesPerSecond / 1e6, err
 		default:
-			return r.GbitPerSecond, err
+			return r.Gbps, err
 		}
 	}
 }
@@ -64,7 +64,7 @@ func (v verbena) incast(senders int) func(context.Context) (float64, error) {
 		running.Wait()
 		total := 0.0
 		for _, r := range results {
-			total += r.GbitPerSecond
+			total += r.Gbps
 		}
 		return total, errors.Join(append(failures, stop())...)
 	}
