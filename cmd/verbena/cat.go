@@ -36,14 +36,20 @@ Several addresses are several ways to one peer. Nothing is encrypted.`,
 		Example: `  verbena cat --listen 127.0.0.1:7000 </dev/null >copy.bin
   verbena cat 127.0.0.1:7000 <original.bin
   verbena cat --device mlx5_0 192.0.2.7:7000 <original.bin`,
-		Args: func(_ *cobra.Command, addresses []string) error { return cat.CheckAddresses(addresses) },
+		Args: func(_ *cobra.Command, addresses []string) error {
+			if len(addresses) == 0 {
+				return errors.New("give the address to dial or listen on, as HOST:PORT")
+			}
+			return checkAddresses(addresses)
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, addresses []string) error {
 			options.Addresses = addresses
 			options.Terminal = cat.Terminals{Input: isTerminal(os.Stdin), Output: isTerminal(os.Stdout), Messages: terminal.Of(os.Stderr).Interactive}
 			if deviceName != opendev.Soft { // a Conn opens that itself, on the address that the route has at the time
 				device, err := opendev.Open(deviceName, soft.Options{})
 				if err != nil {
-					return failed(err)
+					return err
 				}
 				defer device.Close()
 				options.Config.Devices = []*verbs.Device{device}
@@ -52,13 +58,13 @@ Several addresses are several ways to one peer. Nothing is encrypted.`,
 			signal.Ignore(syscall.SIGPIPE)
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			return failed(cat.Run(ctx, options))
+			return failedIfBegun(cat.Run(ctx, options))
 		},
 	}
-	addDeviceFlag(command, &deviceName, opendev.Soft)
+	addDeviceFlag(command, &deviceName)
 	flags := command.Flags()
 	flags.BoolVarP(&options.Listen, "listen", "l", false, "wait for one connection instead of dialing; without HOST, on every address")
-	flags.Var((*retryFor)(&options.Config.RetryFor), "retry-for", `how long an outage may last, or "forever"; give it at both ends`)
+	flags.Var((*retryFor)(&options.Config.RetryFor), "retry-for", "the `TIME` that an outage may last, or \"forever\"; give it at both ends")
 	flags.BoolVarP(&options.Verbose, "verbose", "v", false, "report outages and recoveries even when not on a terminal")
 	return command
 }

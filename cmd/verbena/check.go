@@ -35,7 +35,7 @@ type checkFlags struct {
 func newCheckCommand() *cobra.Command {
 	var f checkFlags
 	command := &cobra.Command{
-		Use:   "check [HOST[:PORT]]",
+		Use:   "check [--listen] [HOST[:PORT]]",
 		Short: "Test the RDMA paths of a host, two nodes or a whole job",
 		Long: `Check connects RC queue pairs and sends real traffic over them: small and
 full-MTU messages, WRITE and READ. It prints latency and bandwidth for each pair,
@@ -51,7 +51,8 @@ The exit status is 0 if all is well, 1 if not, and 2 if the check could not run.
   verbena check node1
   srun -N 64 --ntasks-per-node 1 verbena check
   torchrun --nnodes 8 ... --no-python verbena check`,
-		Args: cobra.MaximumNArgs(1),
+		Args:              atMostOne("HOST"),
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				// An unset variable must not turn a check of two nodes into one of this host, which passes.
@@ -75,38 +76,36 @@ The exit status is 0 if all is well, 1 if not, and 2 if the check could not run.
 	flags.Uint8Var(&f.sl, "sl", 0, "the service `LEVEL` (default NCCL_IB_SL, or 0)")
 	flags.Uint16Var(&f.pkeyIndex, "pkey-index", 0, "the `INDEX` of the P_Key (default NCCL_IB_PKEY, or 0)")
 	flags.Uint16Var(&f.mtu, "mtu", 0, "the largest path MTU to use, in `BYTES` (default the port's)")
-	flags.Uint8Var(&f.qpTimeout, "qp-timeout", check.DefaultQPTimeout, "wait 4.096 µs × 2^`N` for each acknowledgement")
 	flags.BoolVar(&f.crossNIC, "cross-nic", false, "pair every NIC with every other, not only within its rail (default NCCL_CROSS_NIC)")
 	flags.DurationVar(&f.config.Duration, "duration", 50*time.Millisecond, "the `TIME` for which bandwidth is measured, on each path and in each direction")
 	flags.Float64Var(&f.config.MinBandwidth, "min-bandwidth", 0, "fail a path that carries less than `GBPS` gigabits a second")
 	flags.IntVar(&f.config.Rounds, "rounds", 0, "pair each node with only `N` others (default all)")
 	flags.DurationVar(&f.config.Timeout, "timeout", time.Minute, "the `TIME` that a node may take to show up, or stay silent; --listen waits 10m for its peers unless this is given")
 	flags.BoolVar(&f.json, "json", false, "print the report as JSON")
-	command.MarkFlagsMutuallyExclusive("listen", "local")
-	_ = command.RegisterFlagCompletionFunc("device", completeDevice) // fails only for an unknown flag
+	addQPTimeoutFlag(command, &f.qpTimeout, check.DefaultQPTimeout)
+	completeFlag(command, "device", completeDevice)
+	completeFlag(command, "mtu", oneOf("256", "512", "1024", "2048", "4096"))
 	return command
 }
 
 func (f *checkFlags) validate(given func(string) bool) error {
 	switch c := &f.config; {
-	case f.place.Local && f.place.Address != "":
-		return errors.New("--local tests this host alone, and takes no address")
+	case f.place.Local && (f.place.Address != "" || f.place.Listen):
+		return errors.New("--local tests this host alone, and takes no address and no --listen")
 	case given("nodes") && !f.place.Listen:
 		return errors.New("--nodes goes with --listen")
 	case given("mtu") && !ib.MTU(f.mtu).Valid():
 		return fmt.Errorf("--mtu is %d; a path MTU is 256, 512, 1024, 2048 or 4096", f.mtu)
 	case f.sl > 15:
 		return fmt.Errorf("--sl is %d; it must be from 0 to 15", f.sl)
-	case f.qpTimeout < 1 || f.qpTimeout > 24:
-		return fmt.Errorf("--qp-timeout is %d; it must be from 1 to 24", f.qpTimeout)
 	case c.Timeout < time.Second || c.Timeout > 24*time.Hour:
 		return fmt.Errorf("--timeout is %v; it must be from 1s to 24h", c.Timeout)
-	case c.Duration < 0 || c.Duration > time.Hour:
-		return fmt.Errorf("--duration is %v; it must be from 0 to 1h", c.Duration)
+	case c.Duration <= 0 || c.Duration > time.Hour:
+		return fmt.Errorf("--duration is %v; it must be above 0 and at most 1h", c.Duration)
 	case c.Rounds < 0 || !(c.MinBandwidth >= 0):
 		return errors.New("--rounds and --min-bandwidth must be 0 or more")
 	}
-	return nil
+	return checkQPTimeout(f.qpTimeout)
 }
 
 func (f *checkFlags) configure(command *cobra.Command) (err error) {
@@ -136,7 +135,7 @@ func (f *checkFlags) configure(command *cobra.Command) (err error) {
 	if c.JoinTimeout = c.Timeout; f.place.Listen && !given("timeout") {
 		c.JoinTimeout = 10 * time.Minute // someone has yet to type the other command
 	}
-	c.Adapters = adaptersToCheck
+	c.Adapters = hw.Devices
 	c.Open = func(name string, toward netip.Addr) (*verbs.Device, error) {
 		if name != opendev.Soft {
 			toward = netip.Addr{} // the ranks meet over another network than an adapter's
@@ -144,14 +143,6 @@ func (f *checkFlags) configure(command *cobra.Command) (err error) {
 		return opendev.Open(name, soft.Options{Toward: toward})
 	}
 	return nil
-}
-
-func adaptersToCheck() ([]string, error) {
-	names, err := hw.Devices()
-	if err != nil {
-		err = fmt.Errorf("%w; with --device %s, check tests the ordinary network", err, opendev.Soft)
-	}
-	return names, err
 }
 
 // ncclLookup hides the variables that a flag replaces, so that the report lists only those that count.

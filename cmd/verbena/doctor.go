@@ -19,10 +19,10 @@ func newDoctorCommand() *cobra.Command {
 	var asJSON, redact bool
 	var page string
 	command := &cobra.Command{
-		Use:   "doctor PATH...",
+		Use:   "doctor [PATH...]",
 		Short: "Name the cause of an RDMA failure from logs, QP attributes, host state and captures",
-		Long: `Doctor reads files, folders and standard input (-), recognises each by its content,
-and reasons over all of them together. Give it what you have, from both ends.
+		Long: `Doctor reads files, folders and standard input (- or no PATH), recognises each by its
+content, and reasons over all of them together. Give it what you have, from both ends.
 
 It exits with 0 if nothing failed, 1 if it found a failure, and 2 if it had no usable input.`,
 		Example: `  verbena doctor job.log

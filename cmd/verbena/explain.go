@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/verbena-rdma/verbena/doctor"
+	"github.com/verbena-rdma/verbena/internal/explain"
 	"github.com/verbena-rdma/verbena/internal/terminal"
 )
 
@@ -16,7 +17,7 @@ func newExplainCommand() *cobra.Command {
 		Use:   "explain CODE|NAME|SETTING...",
 		Short: "Say what a status, vendor code, reject reason, cause or timeout means",
 		Long: `Explain takes a completion status in any spelling, a vendor code, an event, a
-CM reject reason, a cause that the doctor names, or timer settings. A number
+CM reject reason, a cause that the doctor or a check names, or timer settings. A number
 that could be several things shows each meaning.`,
 		Example: `  verbena explain 12
   verbena explain IBV_WC_RETRY_EXC_ERR
@@ -24,6 +25,7 @@ that could be several things shows each meaning.`,
   verbena explain reason 8
   verbena explain peer-not-ready
   verbena explain timeout=14 retry_cnt=7`,
+		ValidArgsFunction: oneOf(explain.Causes()...),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return fmt.Errorf("explain what? For example:\n%s", cmd.Example)

@@ -17,7 +17,7 @@ func TestInstalledDemoRunsUnprivileged(t *testing.T) {
 	}
 	prefix := testenv.PublicDir(t)
 	testenv.Run(t, exec.Command(testenv.Tool(t, "make", "make"), "-C", testenv.Module(t), "install", "PREFIX="+prefix))
-	script := "bin/verbena demo --keep kept"
+	script := "bin/verbena demo --out kept"
 	if os.Geteuid() == 0 {
 		script = testenv.Unprivileged + script
 	}

@@ -9,59 +9,40 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// Exit statuses, the same for every command.
-const (
-	exitFailed = 1 // the command ran, and found or met a failure
-	exitUsage  = 2 // it could not run: bad flags, or no usable input
-)
-
-// exitError ends the program with a status. err may be nil when the command has
-// already said all there is to say.
-type exitError struct {
-	status int
-	err    error
-}
-
-func (e *exitError) Error() string { return fmt.Sprintf("exit status %d: %v", e.status, e.err) }
-
-// failed marks an error as met while working. Any other counts as bad usage.
-func failed(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &exitError{exitFailed, err}
-}
-
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "verbena",
-		Short:         "Reproduce, explain and survive RDMA failures",
+		Use:   "verbena COMMAND",
+		Short: "Reproduce, explain and survive RDMA failures",
+		Long: `Verbena reproduces, explains and survives RDMA failures. Start with "verbena demo".
+
+The exit status is 0 if all is well, 1 if a command met or found a failure, and 2 if
+it could not run. "run" and "trace" pass on their program's. They look for their
+libraries in $VERBENA_LIBDIR, or else in ../lib/verbena as seen from the binary.`,
+		Version:       versionText(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 
 		PersistentPreRunE: refuseEmptyFlags,
 	}
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(newDoctorCommand())
-	root.AddCommand(newExplainCommand())
-	root.AddCommand(newCatCommand())
-	root.AddCommand(newDemoCommand())
-	root.AddCommand(newCheckCommand())
-	root.AddCommand(newRunCommand())
-	root.AddCommand(newTraceCommand())
-	root.AddCommand(newBenchCommand())
-	root.AddCommand(newDevicesCommand())
-	root.AddCommand(newSnapshotCommand())
-	root.AddCommand(newVersionCommand())
-	root.Version = versionText()
 	root.SetVersionTemplate("{{.Version}}")
+	root.Flags().Bool("version", false, `the same as "verbena version"`) // cobra's own would take -v
+	root.AddCommand(
+		newDoctorCommand(), newExplainCommand(), newCatCommand(), newDemoCommand(), newCheckCommand(), newRunCommand(),
+		newTraceCommand(), newBenchCommand(), newDevicesCommand(), newSnapshotCommand(), newVersionCommand(),
+	)
+	addBuiltInCommands(root)
 	return root
 }
 
 func main() { os.Exit(run()) }
 
 func run() int {
-	err := newRootCommand().Execute()
+	root := newRootCommand()
+	if len(os.Args) > 1 && (os.Args[1] == cobra.ShellCompRequestCmd || os.Args[1] == cobra.ShellCompNoDescRequestCmd) {
+		prepareCompletion(root)
+	}
+	err := root.Execute()
 	if err == nil {
 		return 0
 	}

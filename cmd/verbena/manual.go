@@ -3,11 +3,14 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -39,6 +42,8 @@ func writeManual(share string) (err error) {
 	}
 	root := newRootCommand()
 	root.DisableAutoGenTag = true
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Hidden = true // the installed scripts need no pages
 	helpToMarkdown(root)
 	return errors.Join(
 		root.GenBashCompletionFileV2(filepath.Join(bash, "verbena"), true),
@@ -63,12 +68,44 @@ func helpToMarkdown(command *cobra.Command) {
 			paragraphs[i] = "```\n" + paragraph + "\n```"
 		}
 	}
-	command.Long = strings.Join(paragraphs, "\n\n")
-	command.Flags().VisitAll(func(flag *pflag.Flag) {
-		_, usage := pflag.UnquoteUsage(flag)
-		flag.Usage = escape(usage)
-	})
+	command.Long = cmp.Or(strings.Join(paragraphs, "\n\n"), command.Short) + commandsSection(command) + optionsSection(command)
 	for _, child := range command.Commands() {
 		helpToMarkdown(child)
 	}
+}
+
+func commandsSection(command *cobra.Command) (section string) {
+	for _, child := range command.Commands() {
+		if child.IsAvailableCommand() {
+			section += fmt.Sprintf("**%s**\n: %s\n\n", child.Name(), escape(child.Short))
+		}
+	}
+	if section == "" {
+		return ""
+	}
+	return "\n\n# COMMANDS\n" + section
+}
+
+// optionsSection replaces cobra's own, which leaves out the name of each value and shows an unset one as a default.
+func optionsSection(command *cobra.Command) string {
+	section := "\n\n# OPTIONS\n"
+	command.InitDefaultHelpFlag()
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Hidden {
+			return
+		}
+		flag.Hidden = true
+		value, usage := pflag.UnquoteUsage(flag)
+		if flag.Shorthand != "" {
+			section += "**-" + flag.Shorthand + "**, "
+		}
+		if section += "**--" + flag.Name + "**"; value != "" {
+			section += " " + escape(value)
+		}
+		if !slices.Contains([]string{"", "0", "false", "[]"}, flag.DefValue) {
+			usage += " (default " + strings.Trim(flag.DefValue, "[]") + ")"
+		}
+		section += "\n: " + escape(usage) + "\n\n"
+	})
+	return section
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/verbena-rdma/verbena/internal/inject"
 	"github.com/verbena-rdma/verbena/internal/launched"
 	"github.com/verbena-rdma/verbena/internal/launcher"
 )
@@ -37,10 +36,9 @@ const runExample = `  verbena run -- ibv_devinfo
   verbena run --plan outage.faults --out evidence -- make test`
 
 type runFlags struct {
-	settings       launched.Settings
-	addr, planFile string
-	faults         []string
-	seed           uint64
+	settings launched.Settings
+	addr     string
+	faults   faultFlags
 }
 
 func newRunCommand() *cobra.Command {
@@ -54,13 +52,11 @@ func newRunCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVar(&f.addr, "addr", "", "put the device on this `IP` address of the host, to reach other hosts (default: loopback)")
+	flags.StringVar(&f.addr, "addr", "", "put the device on this `IP` address of the host, to reach other hosts (default loopback)")
 	flags.Uint16Var(&f.settings.UDPPort, "udp-port", 0, "use this UDP `PORT` in place of 4791, as all peers then must")
-	flags.StringArrayVar(&f.faults, "fault", nil, "inject the fault `SPEC`; may be repeated")
-	flags.StringVar(&f.planFile, "plan", "", "inject the faults of a plan `FILE`")
-	flags.Uint64Var(&f.seed, "seed", inject.DefaultSeed, "seed the faults' chances with `N`, whatever the plan says")
 	flags.StringVar(&f.settings.Pcap, "pcap", "", "capture all packets in `FILE`; further processes get NAME-2.pcap and so on")
 	flags.StringVar(&f.settings.Out, "out", "", "keep every process's evidence in `DIR`, for verbena doctor")
+	f.faults.add(cmd)
 	return cmd
 }
 
@@ -76,11 +72,8 @@ func (f *runFlags) run(cmd *cobra.Command, command []string) (err error) {
 			return fmt.Errorf("--addr takes an IP address of this host, not %q", f.addr)
 		}
 	}
-	if f.settings.Plan, err = f.plan(); err != nil {
+	if f.settings.Plan, err = f.faults.plan(cmd); err != nil {
 		return err
-	}
-	if cmd.Flags().Changed("seed") {
-		f.settings.Plan.SetSeed(f.seed)
 	}
 	outcome, err := launcher.Run(command, f.settings, cmd.ErrOrStderr())
 	switch {
@@ -102,23 +95,4 @@ func checkCommand(command []string) error {
 		return fmt.Errorf("%q is no program: join a fault's words with commas or quote them, and set variables through env", command[0])
 	}
 	return nil
-}
-
-func (f *runFlags) plan() (*inject.Plan, error) {
-	plan := inject.NewPlan()
-	if f.planFile != "" {
-		if err := plan.AddFile(f.planFile); err != nil {
-			return nil, err
-		}
-	}
-	for _, text := range f.faults {
-		before := plan.Len()
-		if err := plan.Add("--fault", text); err != nil {
-			return nil, err
-		}
-		if plan.Len() == before {
-			return nil, fmt.Errorf("--fault %q names no fault", text)
-		}
-	}
-	return plan, nil
 }

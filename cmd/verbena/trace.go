@@ -19,7 +19,7 @@ func newTraceCommand() *cobra.Command {
 		return err
 	}}
 	cmd := &cobra.Command{
-		Use:   "trace --out DIR -- PROGRAM [ARG...]",
+		Use:   "trace --out DIR [flags] -- PROGRAM [ARG...]",
 		Short: "Record an unmodified program's QPs and failures on a real adapter, for the doctor",
 		Long: `Trace runs a program on the system's own libibverbs and librdmacm, and records each
 QP's transitions and attributes, connection and asynchronous events, and the first

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,8 +28,9 @@ func explainFlag(command *cobra.Command, err error) error {
 		takes := map[string]string{
 			"bool": "true or false", "int": "a whole number", "int64": "a whole number", "float64": "a number",
 			"uint8": "a number from 0 to 255", "uint16": "a number from 0 to 65535", "uint64": "a whole number from 0 up",
+			"duration": "a time with its unit, such as 50ms or 10m",
 		}[flag.Value.Type()]
-		if _, unparsed := errors.AsType[*strconv.NumError](err); unparsed && takes != "" {
+		if _, ownWords := flag.Value.(*retryFor); takes != "" && !ownWords {
 			err = fmt.Errorf("--%s takes %s, not %q", flag.Name, takes, invalid.GetValue())
 		}
 	}
@@ -44,4 +44,34 @@ func printable(err error) string {
 		lines[i] = plain.Safe(line)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// atMostOne allows a single argument, which the usage line calls name.
+func atMostOne(name string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) > 1 {
+			return fmt.Errorf("%s takes one %s, but got %q", command.Name(), name, args)
+		}
+		return nil
+	}
+}
+
+// addBuiltInCommands adds cobra's help and completion, which as they come would answer a mistyped name with success.
+func addBuiltInCommands(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "help":
+			command.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		case "completion":
+			command.Args = nil
+			command.RunE = func(*cobra.Command, []string) error {
+				return errors.New("name the shell: bash, zsh, fish or powershell")
+			}
+		}
+	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/verbena-rdma/verbena/internal/opendev"
 	"github.com/verbena-rdma/verbena/soft"
+	"github.com/verbena-rdma/verbena/verbs"
 )
 
 // Options are those of `verbena bench`.
@@ -32,7 +33,7 @@ func Listen(ctx context.Context, o Options, out, messages io.Writer) error {
 	defer listener.Close()
 	addr := listener.Addr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 	if addr.IsUnspecified() {
-		return errors.New("give the address of the interface to measure, as in 192.0.2.1:7000")
+		return fmt.Errorf("%w: give the address of the interface to measure, as in 192.0.2.1:7000", verbs.ErrInvalid)
 	}
 	if !addr.IsLoopback() || addr.Is6() {
 		o.Soft.Addr = addr

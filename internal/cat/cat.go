@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -36,20 +34,6 @@ type Options struct {
 
 // Terminals says which of the three streams are terminals.
 type Terminals struct{ Input, Output, Messages bool }
-
-// CheckAddresses tells a mistyped command line from a failure to connect.
-func CheckAddresses(addresses []string) error {
-	if len(addresses) == 0 {
-		return errors.New("give the address to dial or listen on, as HOST:PORT")
-	}
-	for _, address := range addresses {
-		_, port, err := net.SplitHostPort(address)
-		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
-			return fmt.Errorf("%q is not HOST:PORT, such as 127.0.0.1:7000 or [::1]:7000", address)
-		}
-	}
-	return nil
-}
 
 // Run returns nil only if the peer has read all of the input, and all that the
 // peer sent is in the output. Otherwise the peer is told, if it can be.

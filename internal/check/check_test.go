@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	glossary "github.com/verbena-rdma/verbena/internal/explain"
 	"github.com/verbena-rdma/verbena/internal/ib"
 	"github.com/verbena-rdma/verbena/verbs"
 )
@@ -165,8 +166,8 @@ func TestAnAdapterOfAnotherProtocolIsASpareUnlessNamed(t *testing.T) {
 		suspects []string
 	}{
 		{"", errors.ErrUnsupported, nil},
-		{"a,b", errors.ErrUnsupported, []string{"n0/b no-device"}},
-		{"", errors.New("permission denied"), []string{"n0/b no-device"}},
+		{"a,b", errors.ErrUnsupported, []string{"n0/b no-rdma-device"}},
+		{"", errors.New("permission denied"), []string{"n0/b no-rdma-device"}},
 	} {
 		t.Run(fmt.Sprint(test.hca, test.refusal), func(t *testing.T) {
 			c := newCluster(t, 1, "a", "b")
@@ -186,7 +187,7 @@ func TestOneRoundLeavesNoNodeOut(t *testing.T) {
 	c := newCluster(t, 3, "a")
 	c.configs[0].Rounds = 1
 	r := c.run()
-	if expect(t, r, 2, 0); len(r.Warnings) > 0 && strings.Contains(r.Warnings[0], "not tested") {
+	if expect(t, r, 2, 0); len(r.Warnings) > 0 && strings.Contains(r.Warnings[0].Summary, "not tested") {
 		t.Error(r.Warnings)
 	}
 }
@@ -196,7 +197,7 @@ func TestNodesWithoutTheirDevices(t *testing.T) {
 	c.configs[1].Adapters = func() ([]string, error) { return nil, errors.New("no RDMA device\x1b[2J here") }
 	c.configs[2].Adapters = func() ([]string, error) { return []string{"a"}, nil }
 	r := c.run()
-	expect(t, r, 4, 0, "n1 no-device", "n2 no-device")
+	expect(t, r, 4, 0, "n1 no-rdma-device", "n2 no-rdma-device")
 	contains(t, textOf(t, r), "n1: no RDMA device\ufffd[2J here", "n2: lacks b, which most nodes have")
 }
 
@@ -206,4 +207,12 @@ func TestMinBandwidth(t *testing.T) {
 	r := c.run()
 	expect(t, r, 0, 1)
 	contains(t, textOf(t, r), causeTooSlow)
+}
+
+func TestExplainKnowsTheCausesOfACheck(t *testing.T) {
+	for _, cause := range []string{causeMissing, causeLost, causeNoDevice, causeTooSlow, causeCorrupt} {
+		if meanings, err := glossary.Explain(cause); err != nil || !strings.HasPrefix(meanings[0].Title, "Cause "+cause+":") {
+			t.Errorf("%s gives %v, %v", cause, meanings, err)
+		}
+	}
 }

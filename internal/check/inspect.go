@@ -13,7 +13,7 @@ import (
 
 // inspect compares the nodes with each other. It gives a Problem to those whose
 // NICs are down, absent or set up unlike the rest, and returns lesser oddities.
-func inspect(nodes []*node, paths []*path) (warnings []string) {
+func inspect(nodes []*node, paths []*path) (warnings []Warning) {
 	unused := inspectNICs(nodes)
 	inspectMTUs(paths)
 	paired := map[*nic]bool{}
@@ -29,7 +29,7 @@ func inspect(nodes []*node, paths []*path) (warnings []string) {
 		}
 	}
 	for _, note := range slices.Sorted(maps.Keys(unused)) {
-		warnings = append(warnings, fmt.Sprintf("on %s, %s", foldHosts(unused[note]), note))
+		warnings = append(warnings, Warning{"nic-untested", fmt.Sprintf("on %s, %s", foldHosts(unused[note]), note)})
 	}
 	return append(warnings, slowNICs(nodes, paths)...)
 }
@@ -91,7 +91,7 @@ func inspectMTUs(paths []*path) {
 }
 
 // slowNICs names those that even at their best carry less than half of what a typical path does.
-func slowNICs(nodes []*node, paths []*path) []string {
+func slowNICs(nodes []*node, paths []*path) []Warning {
 	var all []float64
 	best := map[*nic]float64{}
 	for _, p := range paths {
@@ -113,7 +113,7 @@ func slowNICs(nodes []*node, paths []*path) []string {
 	if len(slow) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("every path of %s carries less than half of the median %s Gbit/s", foldHosts(slow), figure(typical))}
+	return []Warning{{"nic-slow", fmt.Sprintf("every path of %s carries less than half of the median %s Gbit/s", foldHosts(slow), figure(typical))}}
 }
 
 // median sorts its argument.

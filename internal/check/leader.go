@@ -250,7 +250,10 @@ func (n *node) absence(config *Config, interrupted bool) *Problem {
 	const fix = "look at the launcher's output and the node's own log"
 	if n.member == nil {
 		summary := "did not show up within " + config.JoinTimeout.String()
-		if interrupted {
+		// A launcher stops the job when a rank dies at its start. By hand, nobody need have started that rank yet.
+		if interrupted && config.Place.Launcher == "" {
+			return nil
+		} else if interrupted {
 			summary = "had not shown up when the check was stopped"
 		}
 		return &Problem{Cause: causeMissing, Summary: summary, Fix: "see that verbena starts there, and can reach the leader's TCP port"}

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -101,7 +102,7 @@ func TestStrayConnections(t *testing.T) {
 	}()
 	r := c.run(1)
 	expect(t, r, 3, 0)
-	contains(t, strings.Join(r.Warnings, "\n"), "turned away n1 (127.0.0.1): it belongs to another job")
+	contains(t, fmt.Sprint(r.Warnings), "turned-away turned away n1 (127.0.0.1): it belongs to another job")
 	contains(t, (<-refusal).Error(), "another job")
 }
 
@@ -159,5 +160,13 @@ func TestAStoppedCheckStillReports(t *testing.T) {
 	}
 	if r := c.runUntil(ctx); r.Verdict != Interrupted || len(r.Suspects) > 0 || r.count(resultPassed) != 2 || r.count(resultUntested) != 4 || c.healthy[0] {
 		t.Errorf("the report is %+v", r)
+	}
+}
+
+func TestOnlyALauncherThatStopsTheWaitLeavesARankToBlame(t *testing.T) {
+	for launcher, blamed := range map[string]bool{"": false, "srun": true} {
+		if problem := new(node).absence(&Config{Place: Place{Launcher: launcher}}, true); (problem != nil) != blamed {
+			t.Errorf("under launcher %q, the rank that is yet to come has %+v", launcher, problem)
+		}
 	}
 }

@@ -29,7 +29,7 @@ const (
 const (
 	causeMissing  = "rank-missing"
 	causeLost     = "rank-lost"
-	causeNoDevice = "no-device"
+	causeNoDevice = "no-rdma-device"
 	causeTooSlow  = "too-slow"
 	causeCorrupt  = "data-corrupt"
 	causeUnknown  = "unknown"
@@ -48,11 +48,17 @@ type Report struct {
 	Verdict  Verdict   `json:"verdict"`
 	Suspects []Suspect `json:"suspects"`
 	// Shared says what the failures that no suspect explains have in common.
-	Shared   string   `json:"shared,omitempty"`
-	Warnings []string `json:"warnings"`
-	NCCL     []string `json:"nccl"` // the leader's variables, as NAME=VALUE
-	Nodes    []Node   `json:"nodes"`
-	Paths    []Path   `json:"paths"`
+	Shared   string    `json:"shared,omitempty"`
+	Warnings []Warning `json:"warnings"`
+	NCCL     []string  `json:"nccl"` // the leader's variables, as NAME=VALUE
+	Nodes    []Node    `json:"nodes"`
+	Paths    []Path    `json:"paths"`
+}
+
+// Warning is an oddity that fails nothing.
+type Warning struct {
+	ID      string `json:"id"`
+	Summary string `json:"summary"`
 }
 
 // Problem is a cause, and what to do about it.
@@ -119,7 +125,7 @@ type Failure struct {
 
 func (l *leader) report(interrupted bool, refused []string) *Report {
 	r := &Report{
-		Schema: schema, Verdict: Healthy, Suspects: []Suspect{}, Warnings: []string{},
+		Schema: schema, Verdict: Healthy, Suspects: []Suspect{}, Warnings: []Warning{},
 		NCCL: append([]string{}, l.config.Settings.FromNCCL...), Paths: make([]Path, 0, len(l.paths)),
 	}
 	slices.SortStableFunc(l.paths, func(p, q *path) int {
@@ -130,7 +136,7 @@ func (l *leader) report(interrupted bool, refused []string) *Report {
 	}
 	r.Warnings = append(r.Warnings, inspect(l.nodes, l.paths)...)
 	for _, refusal := range refused {
-		r.Warnings = append(r.Warnings, "turned away "+refusal)
+		r.Warnings = append(r.Warnings, Warning{"turned-away", "turned away " + refusal})
 	}
 	for _, n := range l.nodes {
 		r.addNode(n)
@@ -147,7 +153,7 @@ func (l *leader) report(interrupted bool, refused []string) *Report {
 		r.Verdict = Interrupted
 	}
 	if interrupted {
-		r.Warnings = append(r.Warnings, "the check was stopped before its end")
+		r.Warnings = append(r.Warnings, Warning{"stopped", "the check was stopped before its end"})
 	}
 	return r
 }

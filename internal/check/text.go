@@ -86,7 +86,7 @@ func (r *Report) failures() (lines []string) {
 
 func (r *Report) warnings() (lines []string) {
 	for _, warning := range r.Warnings[:min(len(r.Warnings), mostWarnings)] {
-		lines = append(lines, "warning: "+warning)
+		lines = append(lines, "warning: "+warning.Summary)
 	}
 	if more := len(r.Warnings) - mostWarnings; more > 0 {
 		lines = append(lines, fmt.Sprintf("and %s; --json lists all", counted(more, "more warning")))

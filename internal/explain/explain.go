@@ -44,8 +44,10 @@ func slug(text string) string {
 
 // explainName reads a question that is wholly a name.
 func explainName(name string) (meanings []Meaning) {
-	if rule, ok := diagnose.RuleFor(ib.Cause(slug(name))); ok {
-		meanings = append(meanings, ofCause(rule))
+	for _, rule := range causes() {
+		if string(rule.Cause) == slug(name) {
+			meanings = append(meanings, ofCause(rule))
+		}
 	}
 	if status, ok := codes.ParseStatus(name); ok {
 		meanings = append(meanings, ofStatus(status))
@@ -90,7 +92,7 @@ func explainNearMiss(name string) (meanings []Meaning) {
 	for _, status := range codes.NearStatuses(name) {
 		meanings = append(meanings, nearly(ofStatus(status)))
 	}
-	for _, rule := range diagnose.Rules() {
+	for _, rule := range causes() {
 		if codes.Mistyped(slug(name), string(rule.Cause)) {
 			meanings = append(meanings, nearly(ofCause(rule)))
 		}
@@ -101,21 +103,4 @@ func explainNearMiss(name string) (meanings []Meaning) {
 func nearly(m Meaning) Meaning {
 	m.Title += " (the nearest name)"
 	return m
-}
-
-func ofCause(rule diagnose.Rule) Meaning {
-	return Meaning{
-		Title:      fmt.Sprintf("Cause %s: %s", rule.Cause, rule.Title),
-		Paragraphs: []string{rule.Explanation, "Fix: " + strings.ReplaceAll(rule.Fix, "GIDINDEX", "N") + "."},
-	}
-}
-
-// causesOf asks the doctor's own rules what lies behind a failure of which nothing else is known.
-func causesOf(failure *diagnose.Failure) (rules []diagnose.Rule) {
-	for _, finding := range diagnose.Diagnose(&diagnose.Facts{Failures: []*diagnose.Failure{failure}}).Findings {
-		if rule, ok := diagnose.RuleFor(finding.Cause); ok {
-			rules = append(rules, rule)
-		}
-	}
-	return rules
 }

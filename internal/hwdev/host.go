@@ -92,7 +92,7 @@ func explainAbsence(root fs.FS, name string, usable []string) error {
 	if len(known) == 0 {
 		return fmt.Errorf("%w on this host; load the adapter's driver (such as mlx5_ib), or make a Soft-RoCE device with "+
 			"\"rdma link add rxe0 type rxe netdev INTERFACE\", or use the software device, which needs neither: "+
-			"--device soft, or \"verbena run\" for other programs", ErrNoDevice)
+			"\"verbena run\" gives it to any program, and check, bench and cat take --device soft", ErrNoDevice)
 	}
 	but := fmt.Errorf("%w that programs can use: the kernel has %s, but", ErrNoDevice, strings.Join(known, ", "))
 	files := verbsFiles(root, known)

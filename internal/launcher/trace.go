@@ -44,7 +44,7 @@ func Trace(command []string, r Recording, w io.Writer) (status int, err error) {
 	}
 	hostErr := r.CheckHost()
 	if hostErr != nil {
-		fmt.Fprintf(w, "verbena: there may be nothing to trace: %v\nverbena: to run a program with no adapter, use verbena run\n", hostErr)
+		fmt.Fprintf(w, "verbena: there may be nothing to trace: %v\n", hostErr)
 	}
 	const idLength = 8
 	run := strings.ToLower(rand.Text()[:idLength])

@@ -1,0 +1,66 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/verbena-rdma/verbena/internal/diagnose"
+	"github.com/verbena-rdma/verbena/internal/ib"
+)
+
+// checkCauses are those that only `verbena check` names. No rule finds them.
+var checkCauses = []diagnose.Rule{
+	{
+		Cause: "rank-missing", Title: "A rank never joined the check",
+		Explanation: "The rank had not connected to rank 0 when --timeout passed, or when the launcher ended the job.",
+		Fix:         "see that verbena starts on that node, and can reach rank 0's TCP port",
+	},
+	{
+		Cause: "rank-lost", Title: "A rank left the check",
+		Explanation: "The rank died, was stopped, or gave no answer for --timeout. Its remaining paths count as untested.",
+		Fix:         "look at the launcher's output and the node's own log",
+	},
+	{
+		Cause: "no-rdma-device", Title: "A node lacks an RDMA device",
+		Explanation: "The node cannot open a device, or has fewer than most nodes.",
+		Fix:         "run `verbena devices` there, and look for the adapter in `lspci` and `dmesg`",
+	},
+	{
+		Cause: "too-slow", Title: "A path carries less than --min-bandwidth",
+		Explanation: "The path works, but WRITEs on one QP stayed below the limit in at least one direction.",
+		Fix:         "compare the two nodes' link rates, PCIe links and congestion counters with `verbena snapshot`",
+	},
+	{
+		Cause: "data-corrupt", Title: "Data arrived changed",
+		Explanation: "Every request completed, but what was read back differs from what was sent. The ICRC makes the wire an unlikely place.",
+		Fix:         "suspect the memory, the PCIe path or the adapter of either node",
+	},
+}
+
+func causes() []diagnose.Rule { return slices.Concat(diagnose.Rules(), checkCauses) }
+
+// Causes returns the name of every cause that Explain knows.
+func Causes() (names []ib.Cause) {
+	for _, rule := range causes() {
+		names = append(names, rule.Cause)
+	}
+	return names
+}
+
+func ofCause(rule diagnose.Rule) Meaning {
+	return Meaning{
+		Title:      fmt.Sprintf("Cause %s: %s", rule.Cause, rule.Title),
+		Paragraphs: []string{rule.Explanation, "Fix: " + strings.ReplaceAll(rule.Fix, "GIDINDEX", "N") + "."},
+	}
+}
+
+// causesOf asks the doctor's own rules what lies behind a failure of which nothing else is known.
+func causesOf(failure *diagnose.Failure) (rules []diagnose.Rule) {
+	for _, finding := range diagnose.Diagnose(&diagnose.Facts{Failures: []*diagnose.Failure{failure}}).Findings {
+		if rule, ok := diagnose.RuleFor(finding.Cause); ok {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
