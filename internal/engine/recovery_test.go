@@ -192,7 +192,7 @@ func TestLostRetryOnALossyPathCostsNoTimeout(t *testing.T) {
 
 func TestOnlyAFullWindowAfterALossIsCongestion(t *testing.T) {
 	r := connectedRig(t)
-	congested := func() bool { return r.a.Host.Device.Congested(r.Now) }
+	congested := func() bool { return r.a.Host.Congested(r.Now) }
 	r.post(ib.OpWrite, memorySize)
 	r.want("congested without loss", r.RunUntil(time.Second, congested), false)
 

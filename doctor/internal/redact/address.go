@@ -78,7 +78,7 @@ func (r *Redactor) replaceColonRuns(text string) string {
 // have picked up the end of a label before it or a port after it.
 func (r *Redactor) colonRun(run string) string {
 	const longestLabel, longestPort = 8, 6
-	if at := strings.Index(strings.ToLower(run), "fe80:"); at > 0 && at < 4 {
+	if at := strings.Index(strings.ToLower(run), "fe80:"); at > 0 && at < 4 && isAddress(run[at:]) {
 		return run[:at] + r.colonRun(run[at:])
 	}
 	for trimmed := 0; trimmed <= longestLabel+longestPort; trimmed++ {
@@ -96,6 +96,15 @@ func (r *Redactor) colonRun(run string) string {
 		return r.placeholder("address", strings.ToLower(run))
 	}
 	return run
+}
+
+// isAddress reports whether a run is an IPv6 address, with or without a port after it.
+func isAddress(run string) bool {
+	_, err := netip.ParseAddr(run)
+	if err != nil {
+		_, err = netip.ParseAddr(run[:strings.LastIndexByte(run, ':')])
+	}
+	return err == nil
 }
 
 func (r *Redactor) colonAddress(text string) (string, bool) {

@@ -47,6 +47,20 @@ func TestReplace(t *testing.T) {
 	}
 }
 
+func TestNoArrangementOfTellingGroupsSurvives(t *testing.T) {
+	groups := [][]byte{{0, 0}, {0, 0xab}, {0xfe, 0x80}}
+	for n := range 6561 { // 3⁸
+		var raw []byte
+		for ; len(raw) < 16; n /= len(groups) {
+			raw = append(raw, groups[n%len(groups)]...)
+		}
+		addr := netip.AddrFrom16([16]byte(raw))
+		if got := new(Redactor).Replace("to " + addr.String() + ", failed"); strings.Contains(got, "fe80") {
+			t.Fatalf("part of %v survives in %q", addr, got)
+		}
+	}
+}
+
 func FuzzReplace(f *testing.F) {
 	f.Add("peer ::ffff:", []byte("\xfe\x80\x00\x00\x00\x00\x00\x00\x02\x00\x5e\xff\xfe\x00\x53\x21"))
 	f.Add("a:1:2", []byte{198, 51, 100, 2})
