@@ -11,6 +11,7 @@ import (
 var (
 	dottedQuad = regexp.MustCompile(`\d+(?:\.\d+){3,}`)
 	colonRun   = regexp.MustCompile(`(?i)[0-9a-f]*(?::[0-9a-f]*){2,}`)
+	endsInQuad = regexp.MustCompile(`(?i)\b[0-9a-f]{1,4}(?::[0-9a-f]{0,4}){2,6}:?\d+(?:\.\d+){3}`)
 	hexGID     = regexp.MustCompile(`(?i)\b(?:0x)?[0-9a-f]{32}\b`)
 	eightBytes = regexp.MustCompile(`^(?:\w\w:){7}\w\w$`)
 	hexGUID    = regexp.MustCompile(`(?i)((?:guid|interface_id|subnet_prefix)\W{1,8})(?:0x)?([0-9a-f]{12,16}|\d{17,20})\b`)
@@ -20,6 +21,12 @@ func (r *Redactor) replaceAddresses(text string) string {
 	text = hexGUID.ReplaceAllStringFunc(text, func(found string) string {
 		parts := hexGUID.FindStringSubmatch(found)
 		return parts[1] + r.guid(parts[2])
+	})
+	text = endsInQuad.ReplaceAllStringFunc(text, func(found string) string {
+		if addr, err := netip.ParseAddr(found); err == nil && !addr.Is4In6() {
+			return r.address(addr, found)
+		}
+		return found
 	})
 	text = r.replaceColonRuns(text)
 	text = hexGID.ReplaceAllStringFunc(text, func(found string) string {
@@ -77,7 +84,7 @@ func (r *Redactor) replaceColonRuns(text string) string {
 // colonRun replaces the longest address in a run of hex digits and colons, which may
 // have picked up the end of a label before it or a port after it.
 func (r *Redactor) colonRun(run string) string {
-	const longestLabel, longestPort = 8, 6
+	const longestLabel, longestPort = 8, len(":65535:")
 	if at := strings.Index(strings.ToLower(run), "fe80:"); at > 0 && at < 4 && isAddress(run[at:]) {
 		return run[:at] + r.colonRun(run[at:])
 	}
@@ -98,13 +105,15 @@ func (r *Redactor) colonRun(run string) string {
 	return run
 }
 
-// isAddress reports whether a run is an IPv6 address, with or without a port after it.
+// isAddress reports whether a run is an IPv6 address, perhaps with a port or a colon after it.
 func isAddress(run string) bool {
-	_, err := netip.ParseAddr(run)
-	if err != nil {
-		_, err = netip.ParseAddr(run[:strings.LastIndexByte(run, ':')])
+	for range 3 {
+		if _, err := netip.ParseAddr(run); err == nil {
+			return true
+		}
+		run = run[:max(0, strings.LastIndexByte(run, ':'))]
 	}
-	return err == nil
+	return false
 }
 
 func (r *Redactor) colonAddress(text string) (string, bool) {

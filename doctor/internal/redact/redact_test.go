@@ -61,6 +61,19 @@ func TestNoArrangementOfTellingGroupsSurvives(t *testing.T) {
 	}
 }
 
+func TestWhatFollowsAnAddressDoesNotHideIt(t *testing.T) {
+	for text, want := range map[string]string{
+		"connect to 2001:db8::7:18515: refused":  "connect to ipv6-1:18515: refused",
+		"gidfe80::5eff:fe00:5321:18515: refused": "gidlink-local-1:18515: refused",
+		"to 2001:db8:1:2::5efe:192.0.2.1 now":    "to ipv6-1 now",
+		"to 64:ff9b::192.0.2.1 now":              "to ipv6-1 now",
+	} {
+		if got := new(Redactor).Replace(text); got != want {
+			t.Errorf("%q gives %q, want %q", text, got, want)
+		}
+	}
+}
+
 func FuzzReplace(f *testing.F) {
 	f.Add("peer ::ffff:", []byte("\xfe\x80\x00\x00\x00\x00\x00\x00\x02\x00\x5e\xff\xfe\x00\x53\x21"))
 	f.Add("a:1:2", []byte{198, 51, 100, 2})
