@@ -12,8 +12,10 @@ import (
 	"time"
 
 	"github.com/verbena-rdma/verbena/cm"
+	"github.com/verbena-rdma/verbena/internal/ibcm"
 	"github.com/verbena-rdma/verbena/internal/softdev"
 	"github.com/verbena-rdma/verbena/internal/testenv"
+	vt "github.com/verbena-rdma/verbena/internal/verbstest"
 	"github.com/verbena-rdma/verbena/internal/wire"
 	"github.com/verbena-rdma/verbena/verbs"
 )
@@ -244,7 +246,7 @@ func TestTenThousandInTurnLeakNothing(t *testing.T) {
 	listener := server.listen()
 	cycle := func(count int) {
 		for range count {
-			dialer, accepter := connect(client, server, listener, &cm.Params{Timeout: 10}, nil)
+			dialer, accepter := connect(client, server, listener, &cm.Params{Timeout: 10, ResendInterval: 18 * time.Second}, nil)
 			must(t, dialer.Close())
 			server.awaitEnd(accepter.Conn, cm.ErrDisconnected)
 			must(t, errors.Join(dialer.qp.Close(), accepter.qp.Close()))
@@ -257,21 +259,19 @@ func TestTenThousandInTurnLeakNothing(t *testing.T) {
 		open, _ := os.ReadDir("/dev/fd")
 		return runtime.NumGoroutine(), len(open), memory.HeapAlloc
 	}
-	cycle(100)
+	// The listener remembers ended connections up to a limit, here for minutes.
+	const filling = ibcm.MaxLingering + 100
+	cycle(filling)
 	goroutines, descriptors, heap := usage()
-	cycle(10_000)
-	const slack = 200_000 // 20 bytes for each connection
-	for {
-		g, d, h := usage()
-		if g <= goroutines && d <= descriptors && h <= heap+slack {
-			return
-		}
-		select { // for timewait to pass
-		case <-time.After(50 * time.Millisecond):
-		case <-server.ctx.Done():
-			t.Fatalf("goroutines from %d to %d, descriptors from %d to %d, heap from %d to %d", goroutines, g, descriptors, d, heap, h)
-		}
+	cycle(10_000 - filling)
+	const slack = 200_000 // 35 bytes for each connection
+	if _, _, h := usage(); h > heap+slack {
+		t.Errorf("the heap grew from %d to %d", heap, h)
 	}
+	vt.Eventually(t, "goroutines and descriptors are as before", func() bool {
+		g, d, _ := usage()
+		return g <= goroutines && d <= descriptors
+	})
 }
 
 func BenchmarkConnectAndClose(b *testing.B) {

@@ -72,10 +72,13 @@ type Conn struct {
 	last      *[wire.MADLen]byte
 	interval  time.Duration
 	retries   uint8
+	askedAt   time.Duration
 	giveUpAt  time.Duration
 	timer     timers.Timer[*Conn]
 	lingering *list.Element
 	complaint *ib.PathError // the network's latest, while a REQ is unanswered
+	// knownUntil is when an accepted REQ can no longer come again, and pass for a new one.
+	knownUntil time.Duration
 }
 
 // Peer returns the address of the other end's port.
@@ -139,9 +142,7 @@ func (c *Conn) peerQP() peerQP { return peerQP{c.peer, c.peerGUID, c.attr.DestQP
 // forget removes every trace of the connection.
 func (c *Conn) forget() {
 	m := c.machine
-	if c.state == timewait && c.wasUp {
-		c.emit(provider.CMEvent{Type: ib.CMTimewaitExit})
-	}
+	c.leaveTimewait()
 	c.enter(closed)
 	delete(m.byID, c.localID)
 	if m.byPeerID[c.peerID()] == c {

@@ -80,6 +80,7 @@ func (c *Conn) Accept(now time.Duration, param *provider.CMParam) error {
 	msg := c.newOffer(wire.REP, param)
 	msg.TargetAckDelay = targetAckDelay
 	c.ask(now, repSent, msg)
+	c.knownUntil = c.giveUpAt
 	return nil
 }
 
@@ -104,7 +105,11 @@ func (c *Conn) Ignore() {
 }
 
 func (m *Machine) handleRTU(from netip.Addr, msg *wire.CMMessage) {
-	if c := m.find(from, msg); c != nil {
+	switch c := m.find(from, msg); {
+	case c == nil:
+	case c.state == timewait && c.last != nil:
+		c.repeat() // the dialer has missed the REJ
+	default:
 		c.Notify()
 	}
 }

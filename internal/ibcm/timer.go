@@ -19,6 +19,9 @@ const (
 	serviceTimeout = 22
 )
 
+// longestWait is when a peer that keeps asking for more time is given up.
+const longestWait = 15 * time.Minute
+
 func resendInterval(code uint8) time.Duration {
 	return ib.AckTimeout(min(max(code, minResponseTimeout), maxResponseTimeout))
 }
@@ -30,6 +33,9 @@ func (m *Machine) Deadline() time.Duration { return m.timers.Deadline() }
 func (m *Machine) HandleTimeout(now time.Duration) {
 	for m.Deadline() <= now {
 		switch c := m.timers.First(); {
+		case c.state == timewait && c.knownUntil > now:
+			c.leaveTimewait()
+			c.setTimer(c.knownUntil)
 		case c.state == timewait:
 			c.forget()
 		case c.timer.At() < c.giveUpAt:
@@ -47,7 +53,7 @@ func (m *Machine) HandleTimeout(now time.Duration) {
 func (c *Conn) ask(now time.Duration, next state, msg wire.CMMessage) {
 	c.enter(next)
 	c.last = c.send(msg)
-	c.giveUpAt = now + c.patience()
+	c.askedAt, c.giveUpAt = now, now+c.patience()
 	c.setTimer(now + c.interval)
 }
 
@@ -82,7 +88,7 @@ func (m *Machine) handleMRA(now time.Duration, from netip.Addr, msg *wire.CMMess
 	c := m.find(from, msg)
 	if c != nil && (c.state == reqSent && msg.Subject == wire.AboutREQ || c.state == repSent && msg.Subject == wire.AboutREP) {
 		service := ib.AckTimeout(min(max(msg.ServiceTimeout, 1), maxServiceTimeout))
-		c.giveUpAt = max(c.giveUpAt, now+service+c.interval)
+		c.giveUpAt = max(c.giveUpAt, min(now+service+c.interval, c.askedAt+longestWait))
 	}
 }
 
@@ -96,6 +102,14 @@ func (c *Conn) enterTimewait(now time.Duration) {
 	c.enter(timewait)
 	c.setTimer(now + 2*resendInterval(c.attr.Timeout))
 	c.linger()
+}
+
+// leaveTimewait tells the program, once, that it may use the QP again.
+func (c *Conn) leaveTimewait() {
+	if c.state == timewait && c.wasUp {
+		c.wasUp = false
+		c.emit(provider.CMEvent{Type: ib.CMTimewaitExit})
+	}
 }
 
 // keepAnswer ends the connection, but repeats its answer, if any, for as long as

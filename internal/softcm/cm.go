@@ -155,7 +155,6 @@ func (cm *CM) dispatch(event *ibcm.Event) {
 	if event.Type == ib.CMConnectRequest {
 		cm.handleRequest(event.Conn, event.CMEvent)
 	} else if id, ok := event.Conn.Owner.(*id); ok {
-		id.leaveBacklog()
 		id.handler(event.CMEvent)
 	}
 }

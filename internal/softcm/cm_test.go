@@ -13,6 +13,7 @@ import (
 
 	"github.com/verbena-rdma/verbena/internal/ib"
 	"github.com/verbena-rdma/verbena/internal/provider"
+	"github.com/verbena-rdma/verbena/internal/wire"
 )
 
 // network carries datagrams between CMs, in order and without sockets.
@@ -296,4 +297,40 @@ func TestMistakes(t *testing.T) {
 	must(t, p.ResolveRoute())
 	refused(t, p.Connect(provider.CMParam{QPN: 17, Private: make([]byte, provider.MaxConnectData+1)}), ib.ErrInvalid)
 	refused(t, p.Connect(provider.CMParam{QPN: 17, ResponderResources: 17}), ib.ErrInvalid)
+}
+
+func TestWithdrawnRequestsFillTheBacklogUntilTheyAreClosed(t *testing.T) {
+	own, peer := netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")
+	cm := New(Config{Addr: own, GUID: 1, MTU: 4096, MaxRdAtomic: 16, Send: func(netip.Addr, []byte) {}})
+	defer cm.Close()
+	var requests []provider.CMID
+	listener, err := cm.CreateID(ib.PortSpaceTCP, ib.RC, func(provider.CMEvent) {})
+	if err == nil {
+		err = listener.Listen(1, func(id provider.CMID, _ provider.CMEvent) provider.CMHandler {
+			requests = append(requests, id)
+			return func(provider.CMEvent) {}
+		})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	dialAndWithdraw := func(id uint32) {
+		header := wire.CMIPHeader{Src: netip.AddrPortFrom(peer, 1), Dst: own}
+		for _, msg := range []wire.CMMessage{{
+			Kind: wire.REQ, LocalID: id, QPN: 5, PKey: ib.DefaultPKey, MTU: 1024, Private: header.Append(nil),
+			Service: ib.PortSpaceTCP.Service(listener.Route().Local.Port()), Path: wire.CMPath{RemoteGID: ib.GIDOf(own)},
+		}, {Kind: wire.REJ, LocalID: id, Reason: ib.RejectTimeout}} {
+			var mad [wire.MADLen]byte
+			msg.Encode(&mad)
+			cm.HandleDatagram(peer, mad[:])
+		}
+	}
+	dialAndWithdraw(1)
+	if dialAndWithdraw(2); len(requests) != 1 {
+		t.Fatalf("a backlog of 1 let %d requests in", len(requests))
+	}
+	requests[0].Close()
+	if dialAndWithdraw(3); len(requests) != 2 {
+		t.Errorf("after the first was closed, %d requests have come in all", len(requests))
+	}
 }

@@ -73,6 +73,7 @@ func (id *id) answered(err error) error {
 	return err
 }
 
+// leaveBacklog waits for the program, even if the dialer has withdrawn: until then the ID takes memory.
 func (id *id) leaveBacklog() {
 	if id.waitingAt != nil {
 		id.waitingAt.room++
