@@ -20,6 +20,8 @@ const (
 	// distrustFor is how long the goroutine stays on the socket after such a wait,
 	// for a program that polls and then watches its memory.
 	distrustFor = 10 * standby
+	// stallGrace is how much longer a caller counts as polling when it only lacks a processor.
+	stallGrace = 10 * time.Millisecond
 	// batchesPerCall bounds what one caller transmits for everyone else.
 	batchesPerCall = 8
 	// timerGrace is how late timers run while the socket never empties.
@@ -50,7 +52,11 @@ type progress struct {
 
 // callerPolls reports whether the goroutine may leave the socket to a caller.
 func (d *Device) callerPolls(now time.Duration) bool {
-	return (now < d.polledUntil || d.spinning || d.atSocket > 0) && now >= d.distrustUntil
+	until := d.polledUntil
+	if until > 0 && (d.spinning || d.atSocket > 0) {
+		until += stallGrace
+	}
+	return now < until && now >= d.distrustUntil
 }
 
 func (d *Device) run() {
