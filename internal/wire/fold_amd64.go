@@ -4,9 +4,12 @@ package wire
 
 import "github.com/klauspost/cpuid/v2"
 
-// canFold is set where foldBlocks beats hash/crc32, whose vectors are half as
-// wide unless the processor has AVX-512.
-var canFold = cpuid.CPU.Supports(cpuid.AVX2, cpuid.VPCLMULQDQ) && !cpuid.CPU.Supports(cpuid.AVX512F)
+var (
+	canFold = cpuid.CPU.Supports(cpuid.AVX2, cpuid.VPCLMULQDQ)
+	// folding is set where foldBlocks beats hash/crc32, whose vectors are half as
+	// wide unless the processor has AVX-512.
+	folding = canFold && !cpuid.CPU.Supports(cpuid.AVX512F)
+)
 
 // foldBlocks changes rest so that it has the CRC that it had with blocks behind it.
 //

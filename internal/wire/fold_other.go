@@ -2,6 +2,8 @@
 
 package wire
 
-var canFold = false
+const canFold = false
+
+var folding = canFold
 
 func foldBlocks(*[foldBlock]byte, []byte, *[2]uint64) { panic("wire: no vector code") }

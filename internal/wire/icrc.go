@@ -93,7 +93,7 @@ func (s *Sealer) sum(b []byte, hasUDP bool, packet []byte) uint32 {
 	body := packet[BTHLen : len(packet)-ICRCLen]
 	block, copied := vectorBlock, len(body)
 	if copied > shortBody {
-		if canFold {
+		if folding {
 			block = foldBlock
 		}
 		copied &= block - 1

@@ -19,12 +19,12 @@ var (
 	ipv6Envelope = Envelope{Src: netip.MustParseAddrPort("[2001:db8::1]:50000"), Dst: netip.MustParseAddrPort("[2001:db8::2]:4791")}
 )
 
-// withEachCRC runs with hash/crc32 alone, and then as this processor does.
+// withEachCRC runs with hash/crc32 alone, and then with the fold if this processor can.
 func withEachCRC(run func()) {
-	native := canFold
-	canFold = false
+	defer func(usual bool) { folding = usual }(folding)
+	folding = false
 	run()
-	canFold = native
+	folding = canFold
 	run()
 }
 
@@ -40,7 +40,7 @@ func TestSumIsThePlainCRCAtEveryLength(t *testing.T) {
 				mask(headers, true)
 				want := crc32.ChecksumIEEE(slices.Concat(bytes.Repeat([]byte{0xff}, 8), headers, packet[BTHLen:length-ICRCLen]))
 				if got := sealer.sumEnvelope(packet, &envelope); got != want {
-					t.Fatalf("%d bytes from %v, folding %v: got %#x, want %#x", length, envelope.Src, canFold, got, want)
+					t.Fatalf("%d bytes from %v, folding %v: got %#x, want %#x", length, envelope.Src, folding, got, want)
 				}
 			}
 		}
@@ -50,7 +50,7 @@ func TestSumIsThePlainCRCAtEveryLength(t *testing.T) {
 func BenchmarkSeal(b *testing.B) {
 	withEachCRC(func() {
 		for _, size := range []int{64, 512, 1024, 4096} {
-			b.Run(fmt.Sprintf("fold=%v/%d", canFold, size), func(b *testing.B) {
+			b.Run(fmt.Sprintf("fold=%v/%d", folding, size), func(b *testing.B) {
 				var sealer Sealer
 				packet := encode(&Header{Opcode: SendOnly}, make([]byte, size))
 				b.SetBytes(int64(size))
