@@ -233,3 +233,10 @@ func (p *puppet) play(move, amount byte, rest []byte) {
 		p.send(rest[:min(len(rest), int(amount))], StatusTag)
 	}
 }
+
+func TestAListenersStreamThatNeverBeganEndsSoon(t *testing.T) {
+	s := New(0, Config{Window: 1 << 20, Heartbeat: time.Second, RetryFor: ib.Never})
+	if s.Poll(s.Patience(), new(Batch)); !s.Over() {
+		t.Errorf("it waits until %v", s.Deadline())
+	}
+}

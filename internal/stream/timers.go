@@ -52,6 +52,8 @@ func (s *Stream) giveUpAt() time.Duration {
 	switch {
 	case s.timers.down == ib.Never || s.leaving():
 		return ib.Never
+	case !s.established && s.dialer == nil: // nobody has this stream yet, and its dialer can begin another
+		return s.timers.stalled + s.Patience()
 	case !s.established:
 		return after(s.timers.stalled, max(s.config.RetryFor, s.Patience()))
 	}
