@@ -65,7 +65,7 @@ a measurement fails, or if one of the client's faults never fires.`,
 }
 
 func (f *benchFlags) run(command *cobra.Command, addresses []string) error {
-	if err := cmp.Or(checkAddresses(addresses), checkQPTimeout(f.job.Timeout)); err != nil {
+	if err := cmp.Or(checkAddresses(addresses, f.listen), checkQPTimeout(f.job.Timeout)); err != nil {
 		return err
 	}
 	f.options.Address = strings.Join(addresses, "")

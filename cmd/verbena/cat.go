@@ -40,7 +40,7 @@ Several addresses are several ways to one peer. Nothing is encrypted.`,
 			if len(addresses) == 0 {
 				return errors.New("give the address to dial or listen on, as HOST:PORT")
 			}
-			return checkAddresses(addresses)
+			return checkAddresses(addresses, options.Listen)
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, addresses []string) error {

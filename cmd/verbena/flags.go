@@ -35,10 +35,10 @@ func checkQPTimeout(code uint8) error {
 }
 
 // checkAddresses tells a mistyped command line from a failure to connect.
-func checkAddresses(addresses []string) error {
+func checkAddresses(addresses []string, listening bool) error {
 	for _, address := range addresses {
 		_, port, err := net.SplitHostPort(address)
-		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 && !listening {
 			return fmt.Errorf("%q is not HOST:PORT, such as 127.0.0.1:7000 or [::1]:7000", address)
 		}
 	}

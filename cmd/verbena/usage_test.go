@@ -23,6 +23,7 @@ func TestMistakesWithFlags(t *testing.T) {
 		"check --gid-index -1":         `--gid-index takes a number from 0 to 255, not "-1"`,
 		"check --timeout 5":            `--timeout takes a time with its unit, such as 50ms or 10m, not "5"`,
 		"cat --retry-for 5 a:1":        `or "forever"`,
+		"cat 127.0.0.1:0":              "is not HOST:PORT",
 		"demo a b":                     "takes one SCENARIO",
 		"help bogus":                   `unknown command "bogus"`,
 		"completion bsh":               "name the shell",
