@@ -34,13 +34,18 @@ func (r *recovery) deadline() time.Duration {
 	return min(r.timeoutAt, r.resumeAt, r.unchargeAt, r.hurryAt)
 }
 
+// probing reports whether the peer may be gone, and is to be sent only a few packets.
+func (r *recovery) probing() bool { return r.silent || r.hurries > fullHurries }
+
 // noteProgress restores both retry budgets, and gives the rest a full timeout.
 func (qp *QP) noteProgress() {
 	r := &qp.requester
-	if r.silent {
-		r.slowAnswer = qp.device.now - r.waitingSince
-	} else if r.hurries == 0 && r.timeoutAt != ib.Never {
-		qp.path.noteAnswerTime(qp.device.now - r.waitingSince)
+	switch waited := qp.device.now - r.waitingSince; {
+	case r.hurries > 0: // the answer may be to any of several tries
+	case r.silent:
+		r.slowAnswer = waited
+	case r.timeoutAt != ib.Never:
+		qp.path.noteAnswerTime(waited)
 	}
 	qp.heardFromPeer()
 	r.retries, r.rnrRetries, r.hurries, r.rewound = 0, 0, 0, false
@@ -81,13 +86,22 @@ func (qp *QP) retryAfterTimeout() {
 
 // hurry sends again without waiting for the timeout, and without moving it or
 // spending a retry. A peer reports each gap only once, so on a lossy path every
-// lost NAK or lost retry would otherwise cost a whole timeout.
+// lost NAK or lost retry would otherwise cost a whole timeout. And where other
+// senders keep the peer's socket full, eight tries in a row can well be lost.
 func (qp *QP) hurry() {
 	r := &qp.requester
 	timeoutAt := r.timeoutAt
-	qp.path.shrink()
+	r.hurries = min(r.hurries+1, maxBackOff)
+	if !r.probing() {
+		qp.path.shrink()
+	}
 	qp.rewind()
-	r.timeoutAt, r.hurries = timeoutAt, r.hurries+1
+	r.timeoutAt = timeoutAt
+}
+
+func (qp *QP) hurryDelay() time.Duration {
+	first := minHurry + 4*qp.path.answerTime
+	return max(first, min(first<<qp.requester.hurries, ib.AckTimeout(qp.attr.Timeout)/hurriesPerTimeout))
 }
 
 func (qp *QP) retry() {

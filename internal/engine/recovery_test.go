@@ -203,3 +203,24 @@ func TestOnlyAFullWindowAfterALossIsCongestion(t *testing.T) {
 	r.wantStatuses(r.a, ib.Success, ib.Success)
 	r.want("congested with nothing to send", congested(), false)
 }
+
+func TestSenderOutlastsAPeerWhoseSocketIsMostlyFull(t *testing.T) {
+	r := connectedRig(t)
+	r.loseOnce(wire.WriteFirst, 0)
+	r.post(ib.OpWrite, 2000)
+	r.Network.Run(time.Millisecond)
+	r.wantStatuses(r.a, ib.Success)
+
+	// There is room only between two timeouts.
+	timeout := ib.AckTimeout(r.a.Attr.Timeout)
+	opens := r.Now + 3*timeout + timeout/3
+	r.lose = func(s sighting) bool { return s.from == r.a.Host && (s.at < opens || s.at > opens+timeout/3) }
+	r.wire = nil
+	r.post(ib.OpWrite, 100_000)
+	r.Network.Run(opens - r.Now)
+	if most := 4*100 + 40*4; len(r.wire) > most { // four whole tries, and then probes
+		t.Errorf("%d packets went to a silent peer, want at most %d", len(r.wire), most)
+	}
+	r.settle()
+	r.wantStatuses(r.a, ib.Success)
+}

@@ -18,9 +18,12 @@ const (
 	readPiecePackets = 64
 	// afterTimeout is how many packets go to a peer that has fallen silent.
 	afterTimeout = 4
-	// Limits of QP.hurry, for each stall.
-	maxHurries = 3
-	minHurry   = 100 * time.Microsecond
+	// The first fullHurries of a stall resend a whole window, and the later ones as after a timeout.
+	fullHurries = 3
+	minHurry    = 100 * time.Microsecond
+	// Hurries come ever more slowly, until there are so many to a timeout.
+	hurriesPerTimeout = 8
+	maxBackOff        = 16 // doublings
 )
 
 // requester is the sending half of a QP. Always acked ≤ next ≤ high ≤ posted.
@@ -69,7 +72,7 @@ func (qp *QP) sendable() *sendRequest {
 		return nil
 	case request.local && r.cursor > 0:
 		return nil
-	case r.silent && r.next-r.acked >= afterTimeout:
+	case r.probing() && r.next-r.acked >= afterTimeout:
 		return nil
 	case r.fetches > 0 && request.Flags&ib.Fence != 0 && r.next == request.first:
 		return nil
@@ -250,8 +253,8 @@ func (qp *QP) awaitAnswer() {
 	if r.unchargeAt == ib.Never {
 		r.unchargeAt = now + unchargeAfter
 	}
-	if r.hurryAt == ib.Never && r.timeoutAt != ib.Never && !r.silent && r.hurries < maxHurries && now < qp.path.lossyUntil {
-		r.hurryAt = now + (minHurry+4*qp.path.answerTime)<<r.hurries
+	if r.hurryAt == ib.Never && r.timeoutAt != ib.Never && now < qp.path.lossyUntil {
+		r.hurryAt = now + qp.hurryDelay()
 	}
 	qp.wakeBy(r.deadline())
 }
