@@ -39,15 +39,16 @@ func TestLab(t *testing.T) {
 	for name, want := range map[string][]string{
 		"devices":       {"port 1  ACTIVE, RoCE, MTU 4096", "GID 1  ::ffff:198.51.100.3  RoCE v2  eth0  <- chosen", "status 0"},
 		"toward":        {"fd00:4791::3         RoCE v2  eth0  <- chosen", "status 0"},
-		"memlock":       {"may lock only 4 KiB", "ulimit -l unlimited", "status 1"},
+		"bench":         {"bandwidth  send", "latency    read", "rate       conn", "status 0"},
+		"memlock":       {"may lock only 4 KiB", "ulimit -l unlimited", "status 2"},
 		"permission":    {"/dev/infiniband/uverbs0: permission denied", "udev", "status 1"},
-		"cm-permission": {"/dev/infiniband/rdma_cm: permission denied", "status 1"},
+		"cm-permission": {"/dev/infiniband/rdma_cm: permission denied", "status 2"},
 		"container":     {"the kernel has rxe0, but /dev/infiniband/uverbs0 is missing", "status 1"},
 		"no-driver":     {"the kernel has rxe0, but libibverbs has no driver", "status 1"},
-		"no-rdmacm":     {"librdmacm.so.1: cannot open shared object file", "install rdma-core's: librdmacm1", "status 1"},
+		"no-rdmacm":     {"librdmacm.so.1: cannot open shared object file", "install rdma-core's: librdmacm1", "status 2"},
 		"no-library":    {"libibverbs.so.1: cannot open shared object file", "install rdma-core's: libibverbs1", "status 1"},
 		"no-device":     {"no RDMA device on this host", "rdma link add", "status 1"},
-		"no-device-cat": {`open device "rxe0": no RDMA device on this host`, "status 1"},
+		"no-device-cat": {`open device "rxe0": no RDMA device on this host`, "status 2"},
 	} {
 		got := string(read(name + ".said"))
 		t.Logf("%s:\n%s", name, got)

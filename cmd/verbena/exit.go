@@ -40,7 +40,8 @@ func failed(err error) error {
 // failedIfBegun is failed, for work that begins by opening a device and an address.
 func failedIfBegun(err error) error {
 	obstacles := []error{
-		hw.ErrNoLibrary, hw.ErrNoDevice, verbs.ErrInvalid, fs.ErrPermission, cm.ErrAddrInUse, syscall.EADDRINUSE, syscall.EADDRNOTAVAIL,
+		hw.ErrNoLibrary, hw.ErrNoDevice, verbs.ErrInvalid, verbs.ErrLimit, fs.ErrPermission,
+		cm.ErrAddrInUse, syscall.EADDRINUSE, syscall.EADDRNOTAVAIL,
 	}
 	if e, ok := errors.AsType[*verbena.Error](err); ok && e.Cause != nil {
 		return failed(err) // it met the obstacle later, while it tried to recover

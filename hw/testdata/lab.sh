@@ -73,6 +73,7 @@ with_only() {
 first() {
 	local status=0
 	LAB_GUEST=1 ./hw.test -test.v -test.run '^TestGuest$' -test.timeout 6m || status=$?
+	await bench.done | "$verbena" bench --device rxe0 --listen --attached 198.51.100.2:7001 | announce bench
 	echo_back two-guests --device rxe0 --listen 198.51.100.2:7000
 	return $status
 }
@@ -86,6 +87,9 @@ second() {
 	await soft-listens.listens
 	send soft-listens 198.51.100.1:7000
 	lack_things
+	await bench.listens
+	said bench "$verbena" bench --device rxe0 --duration 50ms --qp-timeout 18 198.51.100.2:7001
+	touch bench.done
 	await two-guests.listens
 	send two-guests 198.51.100.2:7000
 	rdma link delete rxe0

@@ -322,7 +322,9 @@ func TestWithdrawnRequestsFillTheBacklogUntilTheyAreClosed(t *testing.T) {
 		}, {Kind: wire.REJ, LocalID: id, Reason: ib.RejectTimeout}} {
 			var mad [wire.MADLen]byte
 			msg.Encode(&mad)
-			cm.HandleDatagram(peer, mad[:])
+			if err := cm.HandleDatagram(peer, mad[:]); err != nil {
+				t.Fatal(err)
+			}
 		}
 	}
 	dialAndWithdraw(1)
