@@ -264,7 +264,7 @@ func TestTenThousandInTurnLeakNothing(t *testing.T) {
 	cycle(filling)
 	goroutines, descriptors, heap := usage()
 	cycle(10_000 - filling)
-	const slack = 200_000 // 35 bytes for each connection
+	const slack = 20 * (10_000 - filling) // bytes for each connection
 	if _, _, h := usage(); h > heap+slack {
 		t.Errorf("the heap grew from %d to %d", heap, h)
 	}
