@@ -77,7 +77,7 @@ type Conn struct {
 	timer     timers.Timer[*Conn]
 	lingering *list.Element
 	complaint *ib.PathError // the network's latest, while a REQ is unanswered
-	// knownUntil is when an accepted REQ can no longer come again, and pass for a new one.
+	// knownUntil is when an answered request can no longer come again, and pass for a new one.
 	knownUntil time.Duration
 }
 

@@ -34,7 +34,7 @@ func TestRequestRepeatedAfterItsConnectionEndedIsNotShownAgain(t *testing.T) {
 	n.lose()
 	n.must(n.listener.last().Conn.Disconnect(n.now))
 	n.run(2 * time.Second)
-	whole := []ib.CMEventType{onRequest, onEstablished, ib.CMDisconnected, ib.CMTimewaitExit}
+	whole := []ib.CMEventType{onRequest, onEstablished, onDisconnected, onTimewaitExit}
 	n.expect(n.listener, whole...)
 	n.settle()
 	n.expect(n.listener, whole...)
@@ -56,5 +56,5 @@ func TestDialerThatMissedARejectionHearsItAfterItsRTU(t *testing.T) {
 	}
 	n.dial(n.request())
 	n.settle()
-	n.expect(n.dialer, onResponse, ib.CMDisconnected, ib.CMTimewaitExit)
+	n.expect(n.dialer, onResponse, onDisconnected, onTimewaitExit)
 }

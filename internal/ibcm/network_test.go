@@ -1,7 +1,6 @@
 package ibcm
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 	"testing"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/verbena-rdma/verbena/internal/ib"
 	"github.com/verbena-rdma/verbena/internal/provider"
+	"github.com/verbena-rdma/verbena/internal/timers"
 	"github.com/verbena-rdma/verbena/internal/wire"
 )
 
@@ -49,11 +49,6 @@ var (
 	lost      = fate{}
 )
 
-type action struct {
-	at time.Duration
-	do func()
-}
-
 // network joins two hosts in virtual time.
 type network struct {
 	t                *testing.T
@@ -61,17 +56,14 @@ type network struct {
 	dialer, listener *host
 	fate             func(*wire.CMMessage) fate
 	sent             []wire.CMMessage
-	actions          []action
+	agenda           timers.Agenda
 }
 
 func newNetwork(t *testing.T) *network {
 	return &network{t: t, dialer: newHost(1), listener: newHost(2), fate: func(*wire.CMMessage) fate { return delivered }}
 }
 
-func (n *network) after(delay time.Duration, do func()) {
-	n.actions = append(n.actions, action{n.now + delay, do})
-	slices.SortStableFunc(n.actions, func(a, b action) int { return cmp.Compare(a.at, b.at) })
-}
+func (n *network) after(delay time.Duration, do func()) { n.agenda.Plan(n.now+delay, do) }
 
 func (n *network) lose(kinds ...wire.CMKind) {
 	n.fate = func(msg *wire.CMMessage) fate {
@@ -107,10 +99,9 @@ func (n *network) run(span time.Duration) {
 		n.drain(n.dialer, n.listener)
 		n.drain(n.listener, n.dialer)
 		next := min(n.dialer.Deadline(), n.listener.Deadline())
-		if len(n.actions) > 0 && n.actions[0].at <= min(next, end) {
-			first := n.actions[0]
-			n.now, n.actions = first.at, n.actions[1:]
-			first.do()
+		if at := n.agenda.Next(); at <= min(next, end) {
+			n.now = at
+			n.agenda.RunNext()
 			continue
 		}
 		if n.now = min(next, end); next > end {

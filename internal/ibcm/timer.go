@@ -116,8 +116,7 @@ func (c *Conn) leaveTimewait() {
 // the peer may go on asking. A request is thus never shown to the program twice.
 func (c *Conn) keepAnswer(now time.Duration, answer *[wire.MADLen]byte) {
 	c.enterTimewait(now)
-	c.last = answer
-	c.setTimer(max(c.timer.At(), now+c.patience()))
+	c.last, c.knownUntil = answer, now+c.patience()
 }
 
 func (c *Conn) setTimer(deadline time.Duration) { c.machine.timers.Set(&c.timer, deadline) }
