@@ -25,7 +25,9 @@ that could be several things shows each meaning.`,
   verbena explain reason 8
   verbena explain peer-not-ready
   verbena explain timeout=14 retry_cnt=7`,
-		ValidArgsFunction: oneOf(explain.Causes()...),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			return oneOf(explain.Causes()...)(cmd, args, typed)
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return fmt.Errorf("explain what? For example:\n%s", cmd.Example)

@@ -8,9 +8,9 @@ import (
 	"strings"
 )
 
-// JSON lists every field of the document that a value encodes to, by its path and its JSON type.
+// JSON lists every field of the document that a struct encodes to, by its path and its JSON type.
 func JSON(document string, value any) []string {
-	return describeJSON(document+": ", reflect.TypeOf(value), "")
+	return describeFields(document+": ", reflect.TypeOf(value))
 }
 
 func describeJSON(path string, t reflect.Type, presence string) []string {
@@ -26,8 +26,6 @@ func describeJSON(path string, t reflect.Type, presence string) []string {
 		return append(line("array"), describeJSON(path+"[]", t.Elem(), "")...)
 	case kind == reflect.Map:
 		return append(line("object"), describeJSON(path+".*", t.Elem(), "")...)
-	case kind == reflect.Struct && strings.HasSuffix(path, " "):
-		return describeFields(path, t)
 	case kind == reflect.Struct:
 		return append(line("object"), describeFields(path, t)...)
 	case kind == reflect.Float32 || kind == reflect.Float64:

@@ -43,7 +43,7 @@ func (e CMEventType) Name() string {
 // String returns the words that the kernel prints.
 func (e CMEventType) String() string {
 	bare := strings.ToLower(strings.TrimPrefix(e.Name(), "RDMA_CM_EVENT_"))
-	return strings.NewReplacer("addr_", "address ", "_", " ").Replace(bare)
+	return strings.Replace(strings.ReplaceAll(bare, "_", " "), "addr ", "address ", 1)
 }
 
 // Failed reports whether the event means that a connection failed or cannot be made.
